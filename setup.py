@@ -1,0 +1,47 @@
+"""Builds swar._core. SWAR_DEBUG=1 adds bounds checks, AddressSanitizer and UBSan."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+DEBUG = os.environ.get("SWAR_DEBUG") == "1"
+KERNELS = Path("swar/_kernels")
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
+
+if sys.platform == "win32":
+    compile_args, link_args = ["/O2"], []
+elif DEBUG:
+    compile_args, link_args = ["-O1", "-g", *SANITIZERS], ["-lm", *SANITIZERS]
+else:
+    compile_args, link_args = ["-O3", "-g0", "-fno-math-errno"], ["-lm"]
+
+core = Extension(
+    "swar._core",
+    ["swar/_core.pyx"],
+    include_dirs=[str(KERNELS)],
+    depends=sorted(str(header) for header in KERNELS.rglob("*.h")),
+    define_macros=[("Py_LIMITED_API", "0x030B0000")],
+    py_limited_api=True,
+    extra_compile_args=compile_args,
+    extra_link_args=link_args,
+)
+
+setup(
+    ext_modules=cythonize(
+        [core],
+        build_dir="build/cython",
+        force=True,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": DEBUG,
+            "initializedcheck": DEBUG,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

@@ -1,0 +1,1 @@
+"""Private plumbing that swar and treed share."""

@@ -1,0 +1,3 @@
+include "_kernels/simd/level.pxi"
+include "_kernels/rules/all.pxi"
+include "_kernels/trees/all.pxi"

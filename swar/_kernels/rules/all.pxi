@@ -1,0 +1,1 @@
+# The rules kernels, in dependency order.

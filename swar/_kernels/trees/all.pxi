@@ -1,0 +1,1 @@
+# The trees kernels, in dependency order.

@@ -1,0 +1,1 @@
+"""Bayesian treed generalized linear models."""
