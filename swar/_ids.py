@@ -1,0 +1,219 @@
+"""Users' own ids, and their canonical numbering: numbers by value, text by code point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int32]
+
+MISSING = -1
+MAX_IDS = 2**31 - 2
+_EXACT_FLOAT_LIMIT = 2.0**53
+
+
+def id_array(values: Any, role: str) -> np.ndarray:
+    """One id or many as int64, uint64, float64 or an object array of str.
+
+    `role` ("user", "item", ...) words the errors.
+    """
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        values = [values]
+    if hasattr(values, "__array__"):
+        array = np.atleast_1d(np.asarray(values))
+    else:
+        array = np.fromiter(values, dtype=object)
+    if array.ndim != 1:
+        raise ValueError(f"{role} ids must be a flat list, got shape {array.shape}")
+    if array.dtype.kind not in "iuf":
+        array = _text_or_numbers(array, role)
+    return array if array.dtype == object else _widen_numbers(array, role)
+
+
+def _text_or_numbers(array: np.ndarray, role: str) -> np.ndarray:
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{role} ids must be text or numbers, got {array.dtype}")
+    array = array.astype(object, copy=False)
+    kind = pd.api.types.infer_dtype(array, skipna=False)
+    if kind in ("string", "empty"):
+        return array
+    if kind == "integer":
+        low, high = array.min(), array.max()
+        for dtype in (np.int64, np.uint64):
+            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+                return array.astype(dtype)
+        raise ValueError(f"{role} ids from {low} to {high} do not fit 64 bits; pass them as text")
+    if kind in ("floating", "mixed-integer-float", "decimal"):
+        return array.astype(np.float64)
+    examples = {type(value).__name__: value for value in array}
+    found = " and ".join(f"{value!r} ({name})" for name, value in examples.items())
+    raise TypeError(f"{role} ids must be of one type, all text or all numbers, got {found}")
+
+
+def _widen_numbers(array: np.ndarray, role: str) -> np.ndarray:
+    if array.dtype.kind == "f":
+        inexact = ~(np.abs(array.astype(np.float64)) <= _EXACT_FLOAT_LIMIT)
+        if inexact.any():
+            raise ValueError(
+                f"{role} id {array[inexact][0]} is a float that cannot be an exact id; "
+                "pass the ids as text or as integers"
+            )
+        if (array != np.floor(array)).any():
+            return array.astype(np.float64)
+    elif array.dtype == np.uint64 and array.max(initial=0) >= 2**63:
+        return array
+    return array.astype(np.int64, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """Distinct ids in ascending order. An id's code is its position."""
+
+    values: np.ndarray
+    role: str
+
+    def __post_init__(self) -> None:
+        if len(self.values) > MAX_IDS:
+            raise ValueError(f"{len(self.values):,} {self.role} ids; the limit is {MAX_IDS:,}")
+        self.values.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (self.values, self.role)
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == object
+
+    def lookup(self, wanted: Any) -> Codes:
+        """The codes of one id or many, MISSING where unknown. An id of the wrong type raises."""
+        wanted = id_array(wanted, self.role)
+        if not len(self) or not len(wanted):
+            return np.full(len(wanted), MISSING, np.int32)
+        known, wanted = self._comparable(wanted)
+        codes = known.searchsorted(wanted).astype(np.int32)
+        codes[known.take(codes, mode="clip") != wanted] = MISSING
+        return codes
+
+    def take(self, codes: np.ndarray) -> Any:
+        """The ids of valid codes, as an array that a pandas frame takes without conversion."""
+        return self._pandas_text.take(codes) if self.is_text else self.values[codes]
+
+    def union(self, other: Ids) -> Ids:
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        added = other.values[self.lookup(other.values) == MISSING]
+        if not len(added):
+            return self
+        known, added = self._comparable(added)
+        merged = np.insert(known, known.searchsorted(added), added)
+        return Ids(id_array(merged, self.role), self.role)
+
+    @cached_property
+    def _pandas_text(self) -> Any:
+        return pd.Index(self.values).values
+
+    def _comparable(self, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if other.dtype == self.values.dtype:
+            return self.values, other
+        if self.is_text or other.dtype == object:
+            here, there = ("text", "a number") if self.is_text else ("numbers", "text")
+            raise TypeError(
+                f"{self.role} id {other[:1].tolist()[0]!r} has the wrong type: it is {there}, "
+                f"but the log's {self.role} ids are {here}, such as {self.values[:1].tolist()[0]!r}"
+            )
+        # NumPy would compare int64 with uint64 or float64 after rounding; Python is exact.
+        return self.values.astype(object), other.astype(object)
+
+
+@dataclass(frozen=True, eq=False)
+class IdColumn:
+    """A column of ids as codes, MISSING for an empty cell. Every id occurs in some row."""
+
+    ids: Ids
+    codes: Codes
+
+    def __post_init__(self) -> None:
+        self.codes.flags.writeable = False
+
+    @classmethod
+    def encode(cls, column: pd.Series, role: str) -> IdColumn:
+        """Numbers a column canonically. Nulls and empty text are MISSING."""
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
+        elif _is_small_integers(column):
+            return cls.from_positions(column.to_numpy(), role)
+        else:
+            try:
+                codes, distinct = pd.factorize(column)
+            except (TypeError, NotImplementedError) as error:
+                raise TypeError(f"{role} ids must be text or numbers: {error}") from None
+        used = _used_codes(codes, len(distinct))
+        values = id_array(distinct[used], role)
+        if values.dtype == object:
+            filled = values != ""
+            used, values = used[filled], values[filled]
+        order = np.argsort(values, kind="stable")
+        return cls(Ids(values[order], role), _renumber(codes, used[order], len(distinct)))
+
+    @classmethod
+    def from_positions(cls, positions: np.ndarray, role: str) -> IdColumn:
+        """Numbers small non-negative integer ids through a table, with no hashing or sorting."""
+        size = int(positions.max(initial=0)) + 1
+        used = _used_codes(positions, size)
+        return cls(Ids(used.astype(np.int64), role), _renumber(positions, used, size))
+
+    def select(self, rows: np.ndarray) -> IdColumn:
+        """The given rows (a mask or positions), renumbered over the ids that remain."""
+        codes = self.codes[rows]
+        used = _used_codes(codes, len(self.ids))
+        if len(used) == len(self.ids):
+            return IdColumn(self.ids, codes)
+        remaining = Ids(self.ids.values[used], self.ids.role)
+        return IdColumn(remaining, _renumber(codes, used, len(self.ids)))
+
+    def concat(self, other: IdColumn) -> IdColumn:
+        ids = self.ids.union(other.ids)
+        return IdColumn(ids, np.concatenate([self.codes_in(ids), other.codes_in(ids)]))
+
+    def codes_in(self, ids: Ids) -> Codes:
+        """Each row's code in another numbering, MISSING where that lacks the id."""
+        if ids is self.ids:
+            return self.codes
+        return np.append(ids.lookup(self.ids.values), np.int32(MISSING))[self.codes]
+
+    def is_in(self, wanted: Any) -> NDArray[np.bool_]:
+        """Which rows hold one of the wanted ids. Unknown ids are ignored."""
+        chosen = np.zeros(len(self.ids) + 1, bool)
+        chosen[self.ids.lookup(wanted)] = True
+        chosen[MISSING] = False
+        return chosen[self.codes]
+
+    def decode(self) -> Any:
+        return self.ids.take(self.codes)
+
+
+def _is_small_integers(column: pd.Series) -> bool:
+    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column)):
+        return False
+    return bool(column.min() >= 0 and column.max() < 2 * len(column))
+
+
+def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:
+    used = np.zeros(size + 1, bool)  # the spare last slot takes MISSING
+    used[codes] = True
+    return np.flatnonzero(used[:size])
+
+
+def _renumber(codes: np.ndarray, old_codes_in_new_order: np.ndarray, size: int) -> Codes:
+    table = np.full(size + 1, MISSING, np.int32)
+    table[old_codes_in_new_order] = np.arange(len(old_codes_in_new_order), dtype=np.int32)
+    return table[codes]
