@@ -1,0 +1,135 @@
+"""What the sampler takes and what it returns: plain arrays, in the units that it was given."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int32]
+Family = Literal[
+    "gaussian", "poisson", "negative_binomial", "gamma", "binomial", "multinomial", "dirichlet"
+]
+
+MISSING_CODE = 255
+MAX_CODES = 255
+MAX_LEAVES = 1024
+MAX_CLASSES = 100
+MAX_COEFFICIENTS = 1024  # of one leaf: terms × classes
+
+MOVES = ("grow", "prune", "change", "swap", "shift", "rotate", "insert", "remove")
+REVERSE_MOVES = (("grow", "prune"), ("insert", "remove"))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Encoded rows. Every number is finite and every weight positive."""
+
+    family: Family
+    codes: NDArray[np.uint8]  # (variables, rows): a bin or level below n_codes, or MISSING_CODE
+    n_codes: Indices  # (variables,)
+    is_categorical: NDArray[np.bool_]  # (variables,)
+    regressors: Floats  # (rows, terms - 1), with no intercept; no columns for constant leaves
+    response: Floats  # (rows,); a class is its index
+    weights: Floats  # (rows,)
+    offset: Floats  # (rows,), on the link scale; zero for multinomial and Dirichlet leaves
+    n_classes: int = 0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The prior and the run, with the estimators' defaults. None is chosen from the data."""
+
+    split_prob: float = 0.5
+    depth_penalty: float = 0.25
+    prior_scale: float | None = None
+    prior_mean: Literal["global", "zero"] = "global"
+    sigma_df: float = 3.0
+    sigma_scale: float | None = None
+    dispersion: float | None = None
+    dispersion_by_leaf: bool = False
+    min_samples_leaf: float = 5
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    n_chains: int | None = None
+    n_steps: int | None = None
+    n_draws: int | None = None
+    max_time: float | None = None
+    moves: tuple[str, ...] = MOVES
+    screen: bool | None = None  # delayed acceptance; no estimator option, as it changes only speed
+
+
+@dataclass(frozen=True)
+class LeafPrior:
+    """The prior that all leaves and chains share."""
+
+    mean: Floats  # (outputs, terms)
+    scale: float
+    intercept_scale: float
+    sigma_df: float
+    sigma_scale: float  # λ; only Gaussian leaves use it
+    dispersion: float  # φ, or the prior median of each leaf's φ; 1 where the family has none
+    dispersion_by_leaf: bool
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """Fitted leaves, which trees share. Term 0 is the intercept.
+
+    Multinomial and Dirichlet leaves have an output for each class, and the others one. A
+    Dirichlet leaf's coefficients are the logs of its posterior mean shares, so that softmax
+    predicts for both. Gaussian coefficients follow a t distribution with `sigma_df + weight`
+    degrees of freedom and scale matrix `covariance`.
+    """
+
+    coefficients: Floats  # (leaves, outputs, terms)
+    covariance: Floats  # (leaves, outputs, terms, terms), dispersion included
+    dispersion: Floats  # (leaves,): φ, or the squared scale of a Gaussian leaf's errors
+    weight: Floats  # (leaves,): the summed weight of the training rows
+    response_mean: Floats  # (leaves, outputs): the rows' mean response, or class shares
+    lower: Floats  # (leaves, terms - 1): each regressor's least value among the rows
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Distinct trees, end to end. Each is in preorder, so a left child follows its parent."""
+
+    starts: NDArray[np.int64]  # (trees + 1,): where each tree's nodes begin
+    variable: Indices  # (nodes,): -1 at a leaf
+    right: Indices  # (nodes,): the right child, counted from the tree's root; -1 at a leaf
+    leaf: Indices  # (nodes,): a row of Leaves; -1 at a split
+    # (nodes, 32): np.unpackbits(..., bitorder="little") marks the codes that go left. A numeric
+    # rule marks 0 to its cut; a categorical one only levels that reach the node. MISSING_CODE is
+    # marked only for a variable with missing training values.
+    left_codes: NDArray[np.uint8]
+    log_marginal_likelihood: Floats  # (trees,)
+    log_prior: Floats  # (trees,)
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The chains' states at evenly spaced steps. A chain that ran out of time made fewer steps."""
+
+    steps: NDArray[np.int64]  # (chains, points)
+    log_marginal_likelihood: Floats  # (chains, points)
+    log_prior: Floats
+    n_leaves: Indices
+    n_warmup: int  # how many of the points precede the draws
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The result of `treed._sampler.sample_posterior`."""
+
+    trees: Trees
+    leaves: Leaves
+    draws: Indices  # (chains, draws): indices of trees
+    frontier: Indices  # the best visited tree of each leaf count, smallest first
+    traces: Traces
+    proposed: NDArray[np.int64]  # (chains, len(MOVES)), after warm-up
+    accepted: NDArray[np.int64]
+    prior: LeafPrior
+    n_steps: int  # planned for each chain
+    timed_out: bool
