@@ -66,3 +66,8 @@ def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def spelled(name: str, value: object) -> str:
+    """An option as both a programmer and a command-line user would give it, for a message."""
+    return f"{name}={value!r} (--{name.replace('_', '-')} {value!r})"
