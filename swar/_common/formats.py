@@ -25,7 +25,11 @@ from swar._common.paths import PathLike
 PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+# Left to guess these, DuckDB drops rows, merges rows and rounds numbers.
+CSV_DIALECT = """all_varchar=true, header=false, skip=0, comment='', quote='"', escape='"',
+    null_padding=true"""
 SEPARATORS = ",;\t|"
+END_MARK = "\x04end of file\x04"
 SPACES = sql_text(" \t\r\n\u00a0\u202f\u3000\ufeff")
 TOP_LINES = 30
 MAX_COLUMNS = 10_000
@@ -50,7 +54,7 @@ class Source:
     width: int
     names: list[str] | None = None  # where the format holds them apart from the cells
     typed: set[int] = field(default_factory=set)  # columns that were not text in the file
-    top_lines: list[str] = field(default_factory=list)  # skipped ones too; for error messages
+    top_rows: list[list[str]] = field(default_factory=list)  # from `skip` on; to word advice
 
 
 def load_cells(database: Database, path: Path, notation: Notation) -> Source:
@@ -68,11 +72,11 @@ def load_cells(database: Database, path: Path, notation: Notation) -> Source:
                 return _load_json(database, copy)
             if suffix in EXCEL_SUFFIXES:
                 _refuse(notation, "spreadsheet", "sep", "encoding")
-                top_lines, sep = _copy_sheet(path, copy, notation), ","
-                return _load_delimited(database, copy, sep, top_lines, notation.skip)
+                return _load_delimited(database, copy, ",", _copy_sheet(path, copy, notation))
             top_lines = _copy_as_utf8(path, copy, notation)
-            return _load_delimited(database, copy, notation.sep, top_lines, notation.skip)
-        except DatabaseError as error:
+            sep = notation.sep or _find_separator(database, copy, top_lines)
+            return _load_delimited(database, copy, sep, list(csv.reader(top_lines, delimiter=sep)))
+        except (DatabaseError, csv.Error) as error:
             cause = str(error).replace(str(copy.resolve()), path.name)
             raise ValueError(f"cannot read {path}: {cause}") from error
 
@@ -105,22 +109,23 @@ def _refuse(notation: Notation, kind: str, *options: str) -> None:
 
 
 def _copy_as_utf8(path: Path, copy: Path, notation: Notation) -> list[str]:
-    """DuckDB then meets one encoding and one line ending, and a pipe is read only once."""
-    with open_text(path, notation.encoding) as source, copy.open("w", encoding="utf-8") as target:
-        top_lines = list(islice(source, notation.skip + TOP_LINES))
+    """DuckDB then meets one encoding and one line ending. Returns the top lines."""
+    with (
+        open_text(path, notation.encoding) as source,
+        copy.open("w", encoding="utf-8", newline="") as target,
+    ):
+        # Blank lines stand in for the skipped ones, so that DuckDB's line numbers stay true.
+        target.writelines("\n" for _ in islice(source, notation.skip))
+        top_lines = list(islice(source, TOP_LINES))
         if any("\0" in line for line in top_lines):
             raise UnicodeError("it holds NUL characters")
-        # A blank line stands in for a skipped one, so that DuckDB's line numbers stay true.
-        target.writelines(
-            line if number >= notation.skip and line.strip() else "\n"
-            for number, line in enumerate(top_lines)
-        )
+        target.writelines(line if line.strip() else "\n" for line in top_lines)
         shutil.copyfileobj(source, target)
     return top_lines
 
 
-def _copy_sheet(path: Path, copy: Path, notation: Notation) -> list[str]:
-    """Write a workbook's first sheet as CSV."""
+def _copy_sheet(path: Path, copy: Path, notation: Notation) -> list[list[str]]:
+    """Write a workbook's first sheet as CSV, and return its top rows."""
     calamine = require("python_calamine")
     try:
         with path.open("rb") as file:
@@ -132,10 +137,10 @@ def _copy_sheet(path: Path, copy: Path, notation: Notation) -> list[str]:
     if len(filled) > 1:
         warnings.warn(f"{path}: only the first sheet, {filled[0].name!r}, is read", stacklevel=2)
     rows = filled[0].to_python(skip_empty_area=False) if filled else []
-    texts = [[_sheet_text(cell, notation) for cell in row] for row in rows]
+    texts = [[_sheet_text(cell, notation) for cell in row] for row in rows[notation.skip :]]
     with copy.open("w", encoding="utf-8", newline="") as target:
-        csv.writer(target).writerows(texts[notation.skip :])
-    return [",".join(row) for row in texts[: notation.skip + TOP_LINES]]
+        csv.writer(target, lineterminator="\n").writerows(texts)
+    return texts[:TOP_LINES]
 
 
 def _sheet_text(cell: object, notation: Notation) -> str:
@@ -147,33 +152,41 @@ def _sheet_text(cell: object, notation: Notation) -> str:
     return str(cell)
 
 
-def _load_delimited(
-    database: Database, copy: Path, sep: str | None, top_lines: list[str], skip: int
-) -> Source:
-    first_line = next((line for line in top_lines[skip:] if line.strip()), "")
-    reader = _csv_reader(copy, sep)
+def _find_separator(database: Database, copy: Path, top_lines: list[str]) -> str:
+    sniffed = f"sniff_csv({exact_file(copy)}, {CSV_DIALECT})"
+    sep = database.row(f"SELECT Delimiter FROM {sniffed}")[0]
+    # One faulty row makes DuckDB settle for a single column. Parsed as the header asks, the
+    # file gives an error that names that row.
+    first_line = next((line for line in top_lines if line.strip()), "")
+    return sep if sep in first_line else max(SEPARATORS, key=first_line.count)
+
+
+def _load_delimited(database: Database, copy: Path, sep: str, top_rows: list[list[str]]) -> Source:
+    width = max([1, *map(len, top_rows)])
+    columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
+    reader = f"""read_csv({exact_file(copy)}, {CSV_DIALECT}, sep={sql_text(sep)},
+        auto_detect=false, columns={{{columns}}}, nullstr=chr(1),
+        parallel=false, hive_partitioning=false)"""
+    # An unclosed quote swallows the rest of the file without a word, and so this line too.
+    with copy.open("a", encoding="utf-8", newline="") as file:
+        file.write(f"\n{END_MARK}\n")
     try:
-        columns = database.run(f"DESCRIBE FROM {reader}").fetchall()
-        marks = [mark for mark in SEPARATORS if mark in first_line]
-        if len(columns) == 1 and sep is None and marks:
-            # One faulty row makes DuckDB give up on separators. Told which, it names the row.
-            return _load_delimited(
-                database, copy, max(marks, key=first_line.count), top_lines, skip
-            )
-        _store(database, [f'"{column[0]}"' for column in columns], reader)
+        _store(database, [_without_padded_quotes(f"c{at}") for at in range(width)], reader)
     except DatabaseError as error:
         raise DatabaseError(
-            f"{error}. Look for an unclosed quote or a row with too many cells, or give "
-            "the separator as sep (--sep) and the lines above the header as skip (--skip)"
+            f"{error}. Look there for an unclosed quote or an unquoted {sep!r} in a cell, "
+            "or give the separator as sep (--sep)"
         ) from error
-    return Source(len(columns), top_lines=top_lines)
+    if not database.row("DELETE FROM cells WHERE c0 = ?", END_MARK)[0]:
+        rows = database.row("SELECT count() FROM cells")[0]
+        raise DatabaseError(f"a quote that opens near row {rows:,} is never closed")
+    return Source(width, top_rows=top_rows)
 
 
-def _csv_reader(copy: Path, sep: str | None) -> str:
-    """Everything but the separator is fixed: left to guess, DuckDB drops and merges rows."""
-    return f"""read_csv({exact_file(copy)}, {f"sep={sql_text(sep)}," if sep else ""}
-        all_varchar=true, header=false, skip=0, comment='', quote='"', escape='"',
-        nullstr=chr(1), null_padding=true, parallel=false, hive_partitioning=false)"""
+def _without_padded_quotes(cell: str) -> str:
+    """DuckDB takes a quote for text when it follows more than one space."""
+    unquoted = rf"""regexp_replace({cell}, '^\s+"([^"]*)"\s*$', '\1')"""
+    return f"CASE WHEN starts_with({cell}, ' ') THEN {unquoted} ELSE {cell} END"
 
 
 def _load_parquet(database: Database, path: Path) -> Source:

@@ -33,7 +33,7 @@ def take_header(
     repeats = " AND ".join(f"c{at} = {sql_text(name)}" for at, name in names.items())
     database.run(f"DELETE FROM cells WHERE {repeats if len(names) > 1 else 'rowid = 0'}")
     unnamed = [at + 1 for at in range(source.width) if at not in names and _filled(database, at)]
-    if unnamed and len(names) == 1 and source.width > 2:
+    if unnamed and list(names) == [0]:
         raise _title_error(file, first_row, source, notation)
     if unnamed:
         numbers = ", ".join(map(str, unnamed))
@@ -78,29 +78,22 @@ def _check_row_lengths(
 def _title_error(
     file: str, first_row: tuple[str | None, ...], source: Source, notation: Notation
 ) -> ValueError:
-    widths = [sum(map(bool, _split(line))) for line in source.top_lines[notation.skip :]]
-    skip = notation.skip + widths.index(max(widths))
+    widths = [sum(bool(cell.strip()) for cell in row) for row in source.top_rows]
+    skip = notation.skip + max(1, widths.index(max(widths)))
     return ValueError(
-        f"{file} starts with {next(filter(None, first_row))!r}, which looks like a title rather "
-        f"than a header; give {spelled('skip', max(skip, 1))}"
+        f"{file} starts with {_shown(first_row)}, which looks like a title rather than a header; "
+        f"give {spelled('skip', skip)}, or sep (--sep) if that row is the header"
     )
-
-
-def _split(line: str) -> list[str]:
-    """A line's cells, roughly: enough to word advice."""
-    return [folded(cell.strip().strip('"')) for cell in re.split(f"[{SEPARATORS}]", line)]
 
 
 def header_advice(name: str, names: list[str], source: Source, notation: Notation) -> str:
     """Why a file may lack the column `name`, as a sentence to end an error with, or ''."""
-    for number, line in enumerate(source.top_lines):
-        if folded(name) in _split(line) and any(map(str.strip, source.top_lines[:number])):
-            return f". Line {number + 1} looks like the header; give {spelled('skip', number)}"
-        if folded(name) in _split(line):
-            break
+    for skip, row in enumerate(source.top_rows[1:], start=notation.skip + 1):
+        if folded(name) in map(folded, re.split(f"[{SEPARATORS}]", ",".join(row))):
+            return f". Line {skip + 1} looks like the header; give {spelled('skip', skip)}"
     if notation.skip:
         return f". Check {spelled('skip', notation.skip)}"
-    if len(names) == 1 and source.top_lines:
+    if len(names) == 1 and source.top_rows:
         return ". If the file has more columns than that, give its separator as sep (--sep)"
     if notation.header and any(re.fullmatch(r"[-+]?\d[\d.]*", found) for found in names):
         return ". If the first row is data, give header=False (--no-header)"

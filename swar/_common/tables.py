@@ -121,11 +121,8 @@ class Table:
     def _numbers(self, name: str, more_advice: str) -> NDArray[np.float64]:
         cell, number = self._cell(name), self._number(name)
         values = self._column(f"coalesce({number}, 'nan'::DOUBLE)")
-        if np.isnan(values).any() and (
-            bad := self._database.row(
-                f"SELECT {cell} FROM cells WHERE {number} IS NULL AND NOT {missing_sql(cell)} LIMIT 1"
-            )
-        ):
+        refused = f"SELECT {cell} FROM cells WHERE {number} IS NULL AND NOT {missing_sql(cell)}"
+        if np.isnan(values).any() and (bad := self._database.row(f"{refused} LIMIT 1")):
             raise ValueError(
                 f"{self._where(name)} holds {bad[0]!r}, which cannot be read as a number; "
                 f"{number_advice(bad[0], self._notation.decimal)}{more_advice}"
