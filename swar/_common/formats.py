@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -114,12 +114,13 @@ def _copy_as_utf8(path: Path, copy: Path, notation: Notation) -> list[str]:
         open_text(path, notation.encoding) as source,
         copy.open("w", encoding="utf-8", newline="") as target,
     ):
-        # Blank lines stand in for the skipped ones, so that DuckDB's line numbers stay true.
+        # Empty lines stand in for those above the header, so that DuckDB's line numbers stay true.
         target.writelines("\n" for _ in islice(source, notation.skip))
         top_lines = list(islice(source, TOP_LINES))
         if any("\0" in line for line in top_lines):
             raise UnicodeError("it holds NUL characters")
-        target.writelines(line if line.strip() else "\n" for line in top_lines)
+        from_header = list(dropwhile(str.isspace, top_lines))
+        target.writelines(["\n" * (len(top_lines) - len(from_header)), *from_header])
         shutil.copyfileobj(source, target)
     return top_lines
 

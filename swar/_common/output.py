@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import csv
 import gzip
 import re
 import sys
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING
@@ -58,7 +60,12 @@ def _write_csv(blocks: Iterable[pd.DataFrame], file: IO[str], sep: str, raw: boo
     guard = _FormulaGuard()
     for number, block in enumerate(blocks):
         shown = block if raw else guard.protect(block)
-        file.write(shown.to_csv(sep=sep, header=number == 0, index=False, lineterminator="\n"))
+        to_csv = partial(
+            shown.to_csv, sep=sep, header=number == 0, index=False, lineterminator="\n"
+        )
+        text = to_csv()
+        # csv can leave a carriage return unquoted, where it would start a row.
+        file.write(to_csv(quoting=csv.QUOTE_NONNUMERIC) if "\r" in text else text)
     file.flush()
     if guard.example is not None:
         warnings.warn(

@@ -1,0 +1,84 @@
+import os
+import threading
+import time
+
+import pytest
+
+from swar._common import parallel
+from swar._common.parallel import TASKS_AHEAD, map_tasks, thread_count
+
+
+def scaled(factor, task, control):
+    control.advance(2)
+    return factor * task
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3, None])
+def test_results_come_in_order(n_jobs):
+    assert list(map_tasks(scaled, 2, range(50), n_jobs=n_jobs)) == list(range(0, 100, 2))
+    assert list(map_tasks(scaled, 2, [], n_jobs=n_jobs)) == []
+
+
+def test_work_does_not_run_far_ahead_of_its_reader():
+    started = []
+    results = map_tasks(lambda _, task, control: started.append(task), None, range(999), n_jobs=2)
+    next(results)
+    results.close()
+    assert len(started) <= 2 * TASKS_AHEAD
+
+
+def test_a_failure_stops_the_other_tasks():
+    def work(_, task, control):
+        if task == 0:
+            raise MemoryError
+        while not control.stop[0]:
+            time.sleep(0.001)
+
+    with pytest.raises(MemoryError):
+        list(map_tasks(work, None, range(4), n_jobs=2))
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("swar")]
+
+
+def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
+    monkeypatch.setattr(parallel, "PROGRESS_DELAY_SECONDS", 0)
+    list(map_tasks(scaled, 2, range(5), n_jobs=1, label="scaling", total=10))
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    list(map_tasks(scaled, 2, range(5), n_jobs=1, label="scaling", total=10))
+    assert "scaling" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs processor affinity")
+def test_the_default_is_the_cores_that_the_process_may_use(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 9})
+    assert [thread_count(n_jobs) for n_jobs in (None, -1, -2, -9, 7)] == [3, 3, 2, 1, 7]
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2", True, 10**6])
+def test_a_bad_thread_count_is_named(n_jobs):
+    with pytest.raises((TypeError, ValueError), match="n_jobs"):
+        thread_count(n_jobs)
+
+
+def test_a_job_outlives_the_loss_of_its_only_worker(tmp_path):
+    from distributed import Client, LocalCluster
+
+    def work(marker, task, control):
+        if task == 5 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return task
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        results = list(map_tasks(work, tmp_path / "died", range(12), n_jobs=1, client=client))
+    assert results == list(range(12))
+    assert (tmp_path / "died").exists()
+
+
+def test_a_client_must_be_a_client():
+    with pytest.raises(TypeError, match=r"distributed\.Client"):
+        list(map_tasks(scaled, 2, [1], n_jobs=1, client="local"))

@@ -1,0 +1,275 @@
+import datetime
+import gzip
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swar._common.output import write_table
+from swar._common.tables import read_table
+
+CLEAN = (
+    "id,name,price,day\n007,O'Brien,1.5,2024-01-02\nNA,Żółć,1200,2024-01-13\n7,#N/A,,2024-02-01\n"
+)
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["007", "NA", "7"],
+        "name": ["O'Brien", "Żółć", "#N/A"],
+        "price": [1.5, 1200, np.nan],
+        "day": pd.to_datetime(["2024-01-02", "2024-01-13", "2024-02-01"]),
+    }
+)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def assert_is_clean(table):
+    assert len(table) == 3
+    assert len(table.columns) == 4
+    assert list(table.text("id")) == list(EXPECTED["id"])
+    assert list(table.infer("name")) == list(EXPECTED["name"])
+    np.testing.assert_array_equal(table.infer("price"), EXPECTED["price"])
+    np.testing.assert_array_equal(table.times("day"), EXPECTED["day"])
+
+
+def with_days(*days):
+    replacements = iter(days)
+    return re.sub(r"2024-\d\d-\d\d", lambda _: next(replacements), CLEAN)
+
+
+SAME_AS_CLEAN = {
+    "clean": (CLEAN, {}),
+    "semicolons": (CLEAN.replace(",", ";"), {}),
+    "tabs": (CLEAN.replace(",", "\t"), {}),
+    "pipes": (CLEAN.replace(",", "|"), {}),
+    "given separator": (CLEAN.replace(",", "~"), {"sep": "~"}),
+    "byte-order mark": ("\ufeff" + CLEAN, {}),
+    "CRLF": (CLEAN.replace("\n", "\r\n"), {}),
+    "CR": (CLEAN.replace("\n", "\r"), {}),
+    "mixed line ends": (CLEAN.replace("\n", "\r\n", 2), {}),
+    "no last line end": (CLEAN.rstrip(), {}),
+    "header case": (CLEAN.replace("id,name", " ID,Name "), {}),
+    "spaces": (CLEAN.replace(",", " ,\u00a0 "), {}),
+    "aligned quotes": (CLEAN.replace(",Żółć", ',   "Żółć" '), {}),
+    "empty rows": ("\n  \n" + CLEAN.replace("\n", "\n\n   \n,,,\n"), {}),
+    "trailing separators": (CLEAN.replace("\n", ",\n"), {}),
+    "two files joined": (CLEAN.replace("\nNA", "\nid,name,price,day\nNA"), {}),
+    "title": ("Prices, by day\n\n" + CLEAN, {"skip": 2}),
+    "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "cp1250": (CLEAN.encode("cp1250"), {"encoding": "cp1250"}),
+    "decimal comma": (
+        CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200", "1.200"),
+        {"decimal": ","},
+    ),
+    "clear thousands": (CLEAN.replace("1200", '"1,200.0"'), {}),
+    "spaced thousands": (CLEAN.replace("1200", "1\u202f200"), {}),
+    "declared thousands": (CLEAN.replace("1200", '"1,200"'), {"decimal": "."}),
+    "NA for a number": (CLEAN.replace(",,", ",NA,"), {}),
+    "day first": (with_days("02/01/2024", "13/01/2024", "01/02/2024"), {}),
+    "month first": (with_days("1/2/2024", "1/13/2024", "2/1/2024"), {}),
+    "month names": (with_days("2 Jan 2024", "13 Jan 2024", "1 Feb 2024"), {}),
+    "offsets": (with_days("2024-01-02T01:00+01:00", "2024-01-13T00:00Z", "2024-02-01T00:00Z"), {}),
+    "given dates": (with_days("020124", "130124", "010224"), {"time_format": "%d%m%y"}),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", SAME_AS_CLEAN)
+def test_forms_of_a_file_give_the_clean_result(saved, form):
+    content, options = SAME_AS_CLEAN[form]
+    assert_is_clean(read_table(saved(content), **options))
+
+
+REFUSED = {
+    "title": ("Prices\n\n" + CLEAN, r"'Prices'.*skip=2"),
+    "padded title": ("Prices,,,\n" + CLEAN, r"'Prices'.*skip=1"),
+    "title with a comma": ("Prices, May\n" + CLEAN.replace(",", ";"), "skip=1"),
+    "cp1250": (CLEAN.encode("cp1250"), "not UTF-8.*--encoding"),
+    "UTF-16": (CLEAN.encode("utf-16"), "not UTF-8.*--encoding"),
+    "decimal comma": (CLEAN.replace("1.5", '"1,5"'), r"'price' holds '1,5'.*--decimal"),
+    "unclear thousands": (CLEAN.replace("1200", '"1,200"'), r"'1,200'.*--decimal"),
+    "currency": (CLEAN.replace("1.5", "$1.5").replace("1200", "$1200"), r"'price' holds '\$1.5'"),
+    "a word among numbers": (CLEAN.replace(",,", ",free,"), "'price' holds 'free'"),
+    "an underscore": (CLEAN.replace("1200", "12_00"), "'12_00'"),
+    "unclear dates": (
+        with_days("02/01/2024", "03/01/2024", "01/02/2024"),
+        "'day'.*day-first or month-first.*--time-format",
+    ),
+    "short years": (with_days("02/01/24", "13/01/24", "01/02/24"), "--time-format"),
+    "not a date": (with_days("2024-01-02", "soon", "2024-02-01"), "'day' holds 'soon'"),
+    "a long row": (CLEAN.replace("Żółć", "a,b"), r"'a', 'b'.*more cells"),
+    "an unclosed quote": (CLEAN.replace("Żółć", '"a'), "quote"),
+    "another column": (CLEAN.replace("price", "cost"), "'price'.*'id', 'name', 'cost', 'day'"),
+    "a repeated column": (CLEAN.replace("name", "id"), "more than one column is named 'id'"),
+    "another separator": (CLEAN.replace(",", "~"), "--sep"),
+    "no header": (CLEAN.partition("\n")[2], "--no-header"),
+    "nothing": ("\n", "is empty"),
+}
+
+
+@pytest.mark.parametrize("form", REFUSED)
+def test_a_refusal_names_its_cause(saved, form):
+    content, message = REFUSED[form]
+    with pytest.raises(ValueError, match=message):
+        table = read_table(saved(content))
+        table.text("id"), table.infer("price"), table.times("day")
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "message"),
+    [('1,"a\n2,b\n', "never closed"), ("1,a,b\n", "30002"), ("x,a\n", "holds 'x'")],
+)
+def test_a_fault_far_down_is_found(saved, last_rows, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(saved("n,s\n" + "1,a\n" * 30_000 + last_rows)).infer("n")
+
+
+def test_a_late_fraction_is_not_rounded(saved):
+    assert read_table(saved("n\n" + "1\n" * 30_000 + "1.5\n")).numbers("n")[-1] == 1.5
+
+
+def test_decimal_commas_in_every_column_do_not_pass_for_separators(saved):
+    table = read_table(saved("a;b\n1,1;2,2\n1,2;2,3\n1,3;2,4\n"), decimal=",")
+    assert list(table.numbers("b")) == [2.2, 2.3, 2.4]
+
+
+@pytest.mark.parametrize("row", ["Total,,", "TOTAL:,10,100", ",10,100", "Yhteensä,10,100"])
+def test_a_totals_row_is_left_out(saved, row):
+    with pytest.warns(UserWarning, match="totals row"):
+        table = read_table(saved(f"k,a,b\nw,1,10\nx,2,20\ny,3,30\nz,4,40\n{row}\n"))
+    assert list(table.text("k")) == list("wxyz")
+
+
+@pytest.mark.parametrize("row", ["Total,5,50", "v,10,99"])
+def test_a_last_row_of_data_stays(saved, row):
+    assert len(read_table(saved(f"k,a,b\nw,1,10\nx,2,20\ny,3,30\nz,4,40\n{row}\n"))) == 5
+
+
+def test_a_short_row_and_an_index_column_are_reported(saved):
+    with pytest.warns(UserWarning, match="fewer than 2 cells"):
+        assert np.isnan(read_table(saved("a,b\n1,2\n3\n")).numbers("b")[1])
+    with pytest.warns(UserWarning, match="no name"):
+        assert read_table(saved(",a\n0,5\n1,6\n")).columns == ["a"]
+
+
+def test_without_a_header_columns_are_numbered(saved):
+    table = read_table(saved("a\t1700000000000000001\nb\t2\n"), header=False)
+    assert table.columns == ["0", "1"]
+    assert table.times("1").tolist() == [1700000000000000001, 2]
+
+
+def test_truth_values_have_one_spelling(saved):
+    assert list(read_table(saved("a\nTRUE\nfalse\nTrue\n")).text("a")) == ["True", "False", "True"]
+
+
+def test_gzip_and_json_lines(saved):
+    assert_is_clean(read_table(saved(gzip.compress(CLEAN.encode()), "t.CSV.GZ")))
+    rows = json.loads(EXPECTED.astype({"day": str}).to_json(orient="records"))
+    del rows[2]["price"]
+    assert_is_clean(read_table(saved("\n\n".join(map(json.dumps, rows)), "t.jsonl")))
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ",", "time_format": "%d.%m.%Y"}])
+def test_typed_formats_are_not_reread_in_the_notation_of_text(tmp_path, options):
+    write_table(EXPECTED, tmp_path / "t.parquet")
+    assert_is_clean(read_table(tmp_path / "t.parquet", **options))
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ",", "time_format": "%d.%m.%Y"}])
+def test_a_spreadsheet(tmp_path, options):
+    import openpyxl
+
+    workbook = openpyxl.Workbook()
+    for row in (
+        ["Prices"],
+        [],
+        list(EXPECTED),
+        ["007", "O'Brien", 1.5, datetime.date(2024, 1, 2)],
+        ["NA", "Żółć", 1200, datetime.datetime(2024, 1, 13)],
+        [7, "#N/A", None, datetime.date(2024, 2, 1)],
+    ):
+        workbook.active.append(row)
+    workbook.active["B6"].data_type = "s"
+    workbook.save(tmp_path / "t.xlsx")
+    assert_is_clean(read_table(tmp_path / "t.xlsx", skip=2, **options))
+    with pytest.raises(ValueError, match="skip=2"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_ids_stored_as_whole_floats_are_the_same_text(tmp_path, saved):
+    write_table(pd.DataFrame({"id": [17850.0, np.nan], "n": [1, 2]}), tmp_path / "t.parquet")
+    for path in tmp_path / "t.parquet", saved('{"id":17850.0}\n{"id":null,"n":2}', "t.jsonl"):
+        ids = read_table(path).text("id")
+        assert ids[0] == "17850" and pd.isna(ids[1])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("name", ["t[1]", "it's", "id=x/t"])
+def test_a_files_name_is_only_a_name(tmp_path, name, suffix):
+    (tmp_path / "id=x").mkdir()
+    write_table(EXPECTED.head(1), tmp_path / f"t1{suffix}")
+    write_table(EXPECTED, tmp_path / f"{name}{suffix}")
+    assert_is_clean(read_table(tmp_path / f"{name}{suffix}"))
+    with pytest.raises(OSError):
+        read_table(tmp_path / f"t*{suffix}")
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet", "t.jsonl", "t.xlsx"])
+def test_a_file_in_the_wrong_format_is_named(saved, name):
+    with pytest.raises(ValueError, match=name):
+        read_table(saved(CLEAN, name))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"sep": ""}, {"sep": 1}, {"encoding": "hex"}, {"decimal": ";"}, {"skip": -1}, {"header": 0}],
+)
+def test_bad_options_are_named(saved, options):
+    with pytest.raises((ValueError, TypeError), match=next(iter(options))):
+        read_table(saved(CLEAN), **options)
+
+
+def test_an_option_that_cannot_apply_is_refused(tmp_path):
+    write_table(EXPECTED, tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="skip option does not apply"):
+        read_table(tmp_path / "t.parquet", skip=1)
+
+
+def test_too_many_columns_are_refused(saved):
+    with pytest.raises(ValueError, match="limit is 10,000"):
+        read_table(saved(",".join(f"c{n}" for n in range(10_001))))
+
+
+CELLS = st.text("ab,;|'\"\n\\# é0", min_size=1, max_size=6).map(lambda cell: f"x{cell}x")
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5))
+def test_written_text_reads_back(tmp_path, rows):
+    write_table(pd.DataFrame(rows, columns=["a", "b"]), tmp_path / "t.csv")
+    table = read_table(tmp_path / "t.csv")
+    assert list(zip(table.text("a"), table.text("b"), strict=True)) == rows
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.text('a1.,;"\n -', max_size=30))
+def test_any_text_gives_columns_or_a_value_error(saved, content):
+    try:
+        table = read_table(saved(content))
+        columns = [table.infer(name) for name in table.columns]
+    except ValueError as error:
+        assert "table.csv" in str(error)
+    else:
+        assert all(len(column) == len(table) for column in columns)
