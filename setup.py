@@ -1,6 +1,7 @@
 """Builds swar._core. SWAR_DEBUG=1 adds bounds checks, AddressSanitizer and UBSan."""
 
 import os
+import runpy
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from setuptools import Extension, setup
 
 DEBUG = os.environ.get("SWAR_DEBUG") == "1"
 KERNELS = Path("swar/_kernels")
+SOURCE_DIGEST = runpy.run_path("tools/freshness.py")["source_digest"]()
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
 
 if sys.platform == "win32":
@@ -20,10 +22,10 @@ else:
 
 core = Extension(
     "swar._core",
-    ["swar/_core.pyx"],
+    ["swar/_core.pyx", "swar/_kernels/digest.c"],
     include_dirs=[str(KERNELS)],
     depends=sorted(str(header) for header in KERNELS.rglob("*.h")),
-    define_macros=[("Py_LIMITED_API", "0x030B0000")],
+    define_macros=[("Py_LIMITED_API", "0x030B0000"), ("SWAR_SOURCE_DIGEST", SOURCE_DIGEST)],
     py_limited_api=True,
     extra_compile_args=compile_args,
     extra_link_args=link_args,

@@ -1,0 +1,150 @@
+"""Sets up an environment under .venv/ and runs one of the project's tasks in it."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from freshness import ROOT, stale_files
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+GROUPS = PROJECT["dependency-groups"]
+RUNTIME = PROJECT["project"]["dependencies"]
+EXTRAS = [need for needs in PROJECT["project"]["optional-dependencies"].values() for need in needs]
+BUILD = PROJECT["build-system"]["requires"]
+
+
+class Environment:
+    """A virtual environment. Its scripts do not look in the working folder for packages, so the
+    source folders never shadow what is installed."""
+
+    def __init__(self, name: str, *requirements: object) -> None:
+        self.folder = ROOT / ".venv" / name
+        self.scripts = self.folder / ("Scripts" if os.name == "nt" else "bin")
+        subprocess.run([sys.executable, "-m", "venv", self.folder], check=True)
+        self.install(*requirements)
+
+    def run(self, script: str, *args: object, **variables: str) -> None:
+        command = [str(self.scripts / script), *map(str, args)]
+        subprocess.run(command, check=True, cwd=ROOT, env=os.environ | variables)
+
+    def install(self, *args: object, **variables: str) -> None:
+        self.run("python", "-m", "pip", "install", "--quiet", "--no-compile", *args, **variables)
+
+    def install_swar(self, source: Path | None = None, **variables: str) -> None:
+        source = source or current_wheel() or ROOT
+        print(f"installing {source}", file=sys.stderr)
+        self.install("--force-reinstall", "--no-deps", "--no-cache-dir", source, **variables)
+
+
+def current_wheel() -> Path | None:
+    """The prebuilt wheel for this machine, unless the source has changed since."""
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    wheels = ROOT.glob(f"wheelhouse/*_{platform.machine()}.whl")
+    return next((wheel for wheel in wheels if not stale_files(wheel)), None)
+
+
+def demo() -> None:
+    """install swar and run both demos"""
+    environment = Environment("demo", *RUNTIME)
+    environment.install_swar()
+    environment.run("swar", "demo")
+    environment.run("treed", "demo")
+    print(f"\nThe swar and treed commands are in {environment.scripts}")
+
+
+def test(*pytest_args: str) -> None:
+    """install swar and run the tests"""
+    name = f"test-{sys.version_info.major}.{sys.version_info.minor}"
+    environment = Environment(name, *RUNTIME, *EXTRAS, *GROUPS["test"])
+    environment.install_swar()
+    environment.run("pytest", "-n", "auto", *pytest_args)
+
+
+def oldest(*pytest_args: str) -> None:
+    """run the tests on the oldest dependencies that pyproject.toml allows"""
+    floors = [need.replace(">=", "==") for need in RUNTIME + EXTRAS]
+    environment = Environment("oldest", *floors, *GROUPS["test"])
+    environment.install_swar()
+    environment.run("pytest", "-n", "auto", *pytest_args)
+
+
+def sdist(*pytest_args: str, debug: bool = False) -> None:
+    """build the sdist, install it with this machine's compiler and run the kernel tests"""
+    environment = Environment("source", *RUNTIME, *EXTRAS, *GROUPS["test"], "build")
+    with TemporaryDirectory() as folder:
+        environment.run("pyproject-build", "--sdist", "--quiet", "--outdir", folder)
+        environment.install_swar(next(Path(folder).iterdir()), SWAR_DEBUG=str(int(debug)))
+    variables = sanitizer_variables() if debug else {}
+    environment.run("pytest", "-n", "auto", "-m", "kernel", *pytest_args, **variables)
+
+
+def sanitize(*pytest_args: str) -> None:
+    """run the kernel tests with bounds checks, AddressSanitizer and UBSan (gcc)"""
+    sdist("--capture=sys", *pytest_args, debug=True)  # so that a sanitizer's report is seen
+
+
+def sanitizer_variables() -> dict[str, str]:
+    # ASan must load first, and needs libstdc++ at that moment to pass on C++ exceptions.
+    libraries = [
+        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    return {
+        "LD_PRELOAD": " ".join(libraries),
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+    }
+
+
+def lint() -> None:
+    """run ruff, cython-lint and mypy, and check the cibuildwheel settings"""
+    environment = Environment("lint", *RUNTIME, *EXTRAS, *GROUPS["lint"])
+    environment.run("ruff", "check")
+    environment.run("ruff", "format", "--check")
+    environment.run("cython-lint", *ROOT.glob("swar/*.pyx"), *ROOT.glob("swar/**/*.pxi"))
+    environment.run("mypy")
+    for system in ("linux", "macos", "windows"):
+        environment.run("cibuildwheel", "--print-build-identifiers", "--platform", system)
+
+
+def wheels() -> None:
+    """rebuild wheelhouse/"""
+    Environment("wheels", *BUILD, *GROUPS["wheels"]).run("python", "tools/wheels.py", "build")
+
+
+def audit() -> None:
+    """check that wheelhouse/ matches the source and passes auditwheel and abi3audit"""
+    Environment("wheels", *BUILD, *GROUPS["wheels"]).run("python", "tools/wheels.py", "audit")
+
+
+def benchmark(*args: str) -> None:
+    """install swar and its peers and run benchmarks/run.py"""
+    environment = Environment("benchmark", *RUNTIME, *GROUPS["benchmark"])
+    environment.install_swar()
+    environment.run("python", "benchmarks/run.py", *args)
+
+
+def main() -> None:
+    tasks = (demo, test, oldest, sdist, sanitize, lint, wheels, audit, benchmark)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"  {task.__name__:<10} {task.__doc__}" for task in tasks),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    by_name = {task.__name__: task for task in tasks}
+    parser.add_argument("task", choices=by_name)
+    parser.add_argument("args", nargs=argparse.REMAINDER, help="for pytest or the benchmark")
+    args = parser.parse_args()
+    try:
+        by_name[args.task](*args.args)
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
+
+
+if __name__ == "__main__":
+    main()
