@@ -33,7 +33,7 @@ class Environment:
         subprocess.run(command, check=True, cwd=ROOT, env=os.environ | variables)
 
     def install(self, *args: object, **variables: str) -> None:
-        self.run("python", "-m", "pip", "install", "--quiet", "--no-compile", *args, **variables)
+        self.run("python", "-m", "pip", "install", "-qq", "--no-compile", *args, **variables)
 
     def install_swar(self, source: Path | None = None, **variables: str) -> None:
         source = source or current_wheel() or ROOT

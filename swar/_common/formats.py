@@ -232,11 +232,20 @@ def _without_zero_fraction(text: str) -> str:
     return rf"regexp_replace({text}, '\.0+$', '')"
 
 
+def _trimmed(cell: str) -> str:
+    """trim is slow, so it is kept from cells that start and end in visible ASCII."""
+    is_tight = f"ascii({cell}) BETWEEN 33 AND 126 AND ascii({cell}[-1]) BETWEEN 33 AND 126"
+    return f"CASE WHEN {is_tight} THEN {cell} ELSE trim({cell}, {SPACES}) END"
+
+
 def _store(database: Database, cells: list[str], reader: str) -> None:
     if len(cells) > MAX_COLUMNS:
         raise ValueError(f"the file has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}")
-    trimmed = ", ".join(f"trim({cell}, {SPACES}) AS c{at}" for at, cell in enumerate(cells))
+    loaded = ", ".join(f"{cell} AS c{at}" for at, cell in enumerate(cells))
+    trimmed = ", ".join(f"{_trimmed(f'c{at}')} AS c{at}" for at in range(len(cells)))
     filled = ", ".join(f"c{at}" for at in range(len(cells)))
     database.run(
-        f"CREATE TABLE cells AS FROM (SELECT {trimmed} FROM {reader}) WHERE concat({filled}) != ''"
+        f"""CREATE TABLE cells AS
+            FROM (SELECT {trimmed} FROM (SELECT {loaded} FROM {reader}))
+            WHERE concat({filled}) != '' """
     )

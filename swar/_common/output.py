@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 import gzip
 import re
 import sys
 import warnings
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -57,15 +55,13 @@ def write_table(
 
 
 def _write_csv(blocks: Iterable[pd.DataFrame], file: IO[str], sep: str, raw: bool) -> None:
-    guard = _FormulaGuard()
-    for number, block in enumerate(blocks):
-        shown = block if raw else guard.protect(block)
-        to_csv = partial(
-            shown.to_csv, sep=sep, header=number == 0, index=False, lineterminator="\n"
-        )
-        text = to_csv()
-        # csv can leave a carriage return unquoted, where it would start a row.
-        file.write(to_csv(quoting=csv.QUOTE_NONNUMERIC) if "\r" in text else text)
+    database, guard = Database(), _FormulaGuard()
+    with TemporaryDirectory(prefix="swar-") as folder:
+        part = Path(folder, "block")
+        for number, block in enumerate(blocks):
+            options = f"FORMAT csv, DELIMITER {sql_text(sep)}, HEADER {number == 0}"
+            _copy_block(database, block if raw else guard.protect(block), part, options)
+            file.write(part.read_bytes().decode())
     file.flush()
     if guard.example is not None:
         warnings.warn(
@@ -84,7 +80,7 @@ class _FormulaGuard:
     def protect(self, block: pd.DataFrame) -> pd.DataFrame:
         block = block.copy(deep=False)
         for position, dtype in enumerate(block.dtypes):
-            if dtype.kind not in "biufmM":
+            if _is_text(dtype):
                 codes, values = block.iloc[:, position].factorize()
                 guarded = np.array([*map(self._as_text, values.tolist()), None], dtype=object)
                 block.isetitem(position, guarded[codes])
@@ -104,15 +100,23 @@ def _write_parquet(blocks: Iterable[pd.DataFrame], path: Path) -> None:
         parts = []
         for number, block in enumerate(blocks):
             part = Path(folder, f"{number}.parquet")
-            database.connection.register("block", block)
-            # A text column that is empty in one block must still be text.
-            columns = ", ".join(
-                f"#{at + 1}{'' if dtype.kind in 'biufmM' else '::VARCHAR'} AS {sql_name(name)}"
-                for at, (name, dtype) in enumerate(block.dtypes.items())
-            )
-            database.run(f"COPY (SELECT {columns} FROM block) TO {sql_text(part)} (FORMAT parquet)")
+            _copy_block(database, block, part, "FORMAT parquet")
             parts.append(exact_file(part))
         database.run(
             f"COPY (FROM read_parquet([{', '.join(parts)}], hive_partitioning=false)) "
             f"TO {sql_text(path)} (FORMAT parquet, USE_TMP_FILE false)"
         )
+
+
+def _copy_block(database: Database, block: pd.DataFrame, path: Path, options: str) -> None:
+    database.connection.register("block", block.set_axis(range(block.shape[1]), axis="columns"))
+    # A text column that is empty in one block must still be text.
+    columns = ", ".join(
+        f"#{at + 1}{'::VARCHAR' if _is_text(dtype) else ''} AS {sql_name(name)}"
+        for at, (name, dtype) in enumerate(block.dtypes.items())
+    )
+    database.run(f"COPY (SELECT {columns} FROM block) TO {sql_text(path)} ({options})")
+
+
+def _is_text(dtype: Any) -> bool:
+    return dtype.kind not in "biufmM"
