@@ -69,7 +69,8 @@ def test(*pytest_args: str) -> None:
 def oldest(*pytest_args: str) -> None:
     """run the tests on the oldest dependencies that pyproject.toml allows"""
     floors = [need.replace(">=", "==") for need in RUNTIME + EXTRAS]
-    environment = Environment("oldest", *floors, *GROUPS["test"])
+    # Later pyarrow needs NumPy 2 and does not declare it.
+    environment = Environment("oldest", *floors, *GROUPS["test"], "pyarrow<20")
     environment.install_swar()
     environment.run("pytest", "-n", "auto", *pytest_args)
 
@@ -101,6 +102,30 @@ def sanitizer_variables() -> dict[str, str]:
     }
 
 
+def arm(*pytest_args: str) -> None:
+    """run the kernel tests on the Arm wheel under emulation (needs micromamba)"""
+    tools = Environment("arm", "pip")
+    emulator, guest = tools.folder / "emulator", tools.folder / "guest"
+    create = ["micromamba", "create", "--quiet", "--yes", "--channel=conda-forge"]
+    subprocess.run([*create, f"--prefix={emulator}", "qemu-execve-aarch64"], check=True)
+    system = ["--platform=linux-aarch64", "python=3.11", "sysroot_linux-aarch64=2.28", "libstdcxx"]
+    subprocess.run([*create, f"--prefix={guest}", *system], check=True)
+    tools.install(
+        *("--upgrade", "--target", guest / "lib/python3.11/site-packages"),
+        *("--only-binary=:all:", "--python-version=3.11"),
+        *(f"--platform=manylinux_2_{glibc}_aarch64" for glibc in range(17, 29)),
+        *("--platform=manylinux2014_aarch64", *ROOT.glob("wheelhouse/*_aarch64.whl")),
+        *("hypothesis", "pytest", "pytest-xdist"),
+    )
+    qemu = str(emulator / "bin/qemu-execve-aarch64")
+    tools.run(
+        qemu,
+        *(guest / "bin/python3.11", "-P", "-m", "pytest", "-m", "kernel", *pytest_args),
+        QEMU_LD_PREFIX=str(guest / "aarch64-conda-linux-gnu/sysroot"),
+        QEMU_EXECVE=qemu,  # so that child processes are emulated too
+    )
+
+
 def lint() -> None:
     """run ruff, cython-lint and mypy, and check the cibuildwheel settings"""
     environment = Environment("lint", *RUNTIME, *EXTRAS, *GROUPS["lint"])
@@ -130,7 +155,7 @@ def benchmark(*args: str) -> None:
 
 
 def main() -> None:
-    tasks = (demo, test, oldest, sdist, sanitize, lint, wheels, audit, benchmark)
+    tasks = (demo, test, oldest, sdist, sanitize, arm, lint, wheels, audit, benchmark)
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"  {task.__name__:<10} {task.__doc__}" for task in tasks),
