@@ -1,0 +1,72 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from swar._rows import Rows
+from swar._scorer import Queries
+from swar._terms import Terms
+
+MAX_RANKED: int
+
+def count_codes(codes: NDArray[Any], counts_out: NDArray[Any]) -> None: ...
+def group_entries(
+    rows: NDArray[Any],
+    columns: NDArray[Any],
+    values: NDArray[Any] | None,
+    cursors: NDArray[Any],
+    columns_out: NDArray[Any],
+    values_out: NDArray[Any] | None,
+) -> None: ...
+def relabel_entries(
+    rows: Rows,
+    labels: NDArray[Any],
+    offsets_out: NDArray[Any],
+    columns_out: NDArray[Any],
+    values_out: NDArray[Any] | None,
+) -> None: ...
+def count_later_times(
+    all_events: Rows, latest_events: Rows, longest: int, ages_out: NDArray[Any]
+) -> None: ...
+def mark_youngest(
+    rows: Rows, limit: int, longest: int, same_draw: bool, kept_out: NDArray[Any]
+) -> None: ...
+def leading_columns(rows: Rows, chosen: NDArray[Any], pairs_out: NDArray[Any]) -> None: ...
+
+class RuleFormula:
+    def __init__(self, terms: Terms) -> None: ...
+
+class RuleQueries:
+    def __init__(self, queries: Queries) -> None: ...
+
+class RuleRanker:
+    screened: int
+    def __init__(self, formula: RuleFormula) -> None: ...
+    def rank(
+        self,
+        queries: RuleQueries,
+        first: int,
+        stop: NDArray[Any],
+        items_out: NDArray[Any],
+        scores_out: NDArray[Any],
+    ) -> None: ...
+
+class RuleExplainer:
+    def __init__(self, formula: RuleFormula) -> None: ...
+    def prepare(self, queries: RuleQueries, query: int) -> int: ...
+    def explain(
+        self,
+        item: int,
+        features_out: NDArray[Any],
+        confidences_out: NDArray[Any],
+        supports_out: NDArray[Any],
+        contributions_out: NDArray[Any],
+    ) -> None: ...
+    def find_reasons(
+        self,
+        queries: RuleQueries,
+        first: int,
+        stop: NDArray[Any],
+        items: NDArray[Any],
+        features_out: NDArray[Any],
+        contributions_out: NDArray[Any],
+    ) -> None: ...

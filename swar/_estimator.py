@@ -1,0 +1,37 @@
+"""scikit-learn's protocol for options, without the second that importing it takes."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, Self
+
+
+class Estimator:
+    """A subclass's `__init__` stores each option unchanged under its own name."""
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: option.default for name, option in inspect.signature(cls).parameters.items()}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The options by name. No option is itself a model, so `deep` changes nothing."""
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change options. All but `n_jobs` take effect at the next fit."""
+        names = self._defaults()
+        for name in params:
+            if name not in names:
+                raise ValueError(
+                    f"{type(self).__name__} has no option {name!r}; it has {', '.join(names)}"
+                )
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={getattr(self, name)!r}"
+            for name, default in self._defaults().items()
+            if repr(getattr(self, name)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"

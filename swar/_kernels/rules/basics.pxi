@@ -1,0 +1,115 @@
+# What the rules kernels share: C declarations, sparse rows and scratch memory.
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport exp2, pow
+from libc.stdint cimport (
+    INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
+    uint64_t, uintptr_t,
+)
+from libc.stdlib cimport calloc, free, qsort, realloc
+from libc.string cimport memcpy, memset
+
+cdef extern from "simd/votes.h" nogil:
+    enum:
+        QUERY_LANES
+        TOTALS_PER_STEP
+
+    ctypedef struct SparseRows:
+        const int64_t* offsets
+        const int32_t* columns
+        const double* values
+        int64_t count
+
+    ctypedef struct QueryLanes:
+        uint16_t lane[QUERY_LANES]
+
+    ctypedef struct LaneHit:
+        int32_t item
+        uint16_t lane
+        uint16_t sum
+
+    void prefetch_rows(const SparseRows* rows, const int32_t* users, int64_t at, int64_t count)
+    void add_lane_votes(
+        const SparseRows* targets, const int32_t* users, QueryLanes* votes, int64_t count,
+        QueryLanes* sums,
+    )
+    int64_t drain_lanes(
+        QueryLanes* sums, int32_t first, int32_t last, const QueryLanes* cutoffs, LaneHit* hits_out
+    )
+    int64_t drain_totals(
+        double* totals, int32_t first, int32_t last, double cutoff, int32_t* items_out,
+        double* totals_out,
+    )
+
+cdef enum:
+    SCRATCH_ALIGNMENT = 64  # a cache line
+    MAX_SCRATCH_BLOCKS = 16
+
+ctypedef struct CodeList:
+    const int32_t* codes
+    int64_t count
+
+
+# These borrow an array's memory, so its owner must outlive the pointer. None or empty is NULL.
+
+cdef const double* borrow_reals(const double[::1] array) noexcept:
+    return &array[0] if array is not None and array.shape[0] else NULL
+
+
+cdef const int32_t* borrow_codes(const int32_t[::1] array) noexcept:
+    return &array[0] if array is not None and array.shape[0] else NULL
+
+
+cdef SparseRows borrow_rows(rows) except *:
+    """The C view of a `swar._rows.Rows`, or a view of no rows for None."""
+    if rows is None:
+        return SparseRows(NULL, NULL, NULL, 0)
+    cdef const int64_t[::1] offsets = rows.offsets
+    return SparseRows(
+        &offsets[0], borrow_codes(rows.columns), borrow_reals(rows.values), offsets.shape[0] - 1
+    )
+
+
+cdef inline CodeList row_codes(const SparseRows* rows, int64_t row) noexcept nogil:
+    """A row's columns. A row that does not exist is empty."""
+    cdef CodeList found
+    found.codes, found.count = NULL, 0
+    if 0 <= row < rows.count and rows.columns != NULL:
+        found.codes = rows.columns + rows.offsets[row]
+        found.count = rows.offsets[row + 1] - rows.offsets[row]
+    return found
+
+
+cdef int grow_buffer(void** buffer, int64_t* capacity, int64_t needed, size_t size) except -1 nogil:
+    """Make room for `needed` elements of `size` bytes, keeping the contents."""
+    if needed <= capacity[0]:
+        return 0
+    needed += needed // 2
+    cdef void* grown = realloc(buffer[0], needed * size)
+    if grown == NULL:
+        with gil:
+            raise MemoryError(f"could not allocate {needed * size:,} bytes for a query")
+    buffer[0], capacity[0] = grown, needed
+    return 0
+
+
+@cython.internal
+cdef class RuleScratch:
+    """Owns zeroed, aligned blocks. Pages that a query never touches cost no memory."""
+
+    cdef void* blocks[MAX_SCRATCH_BLOCKS]
+    cdef int block_count
+
+    def __dealloc__(self):
+        for block in range(self.block_count):
+            free(self.blocks[block])
+
+    cdef void* zeros(self, int64_t count, size_t size) except NULL:
+        assert self.block_count < MAX_SCRATCH_BLOCKS
+        cdef char* block = <char*>calloc(count * size + SCRATCH_ALIGNMENT, 1)
+        if block == NULL:
+            raise MemoryError(f"could not allocate {count * size:,} bytes of working memory")
+        self.blocks[self.block_count] = block
+        self.block_count += 1
+        return block + (SCRATCH_ALIGNMENT - <uintptr_t>block % SCRATCH_ALIGNMENT)

@@ -1,0 +1,100 @@
+# The kernels' view of a fitted model and of the queries put to it.
+#
+# Items are numbered by falling popularity, so a smaller number wins a tie. Features are numbered
+# in the order of their items.
+
+cdef double NEGLIGIBLE = 1e-200  # a divisor below this counts as 0, so no quotient overflows
+cdef double CANCELLATION = 1e-12  # a difference this small beside its terms is rounding error
+
+
+@cython.final
+cdef class RuleFormula:
+    """A `swar._terms.Terms`, whose fields are described there. Immutable."""
+
+    cdef object terms
+    cdef SparseRows holders, targets, takers
+    cdef int64_t user_count, item_count, max_neighbors, min_support
+    cdef const int32_t* item_codes
+    cdef const int32_t* supports
+    cdef const double* event_weights
+    cdef const double* overlap_weights
+    cdef const double* similarity_scales
+    cdef const double* vote_scales
+    cdef const double* item_scales
+    cdef const double* user_masses
+    cdef const double* base_rates
+    cdef double adjustment, similarity_power, query_power, support_power, half_life
+    cdef double neighbour_length
+    cdef int max_antecedent
+    cdef bint relative_similarity, divides, counts_self
+
+    def __cinit__(self, terms):
+        self.terms = terms
+        self.holders = borrow_rows(terms.holders)
+        self.targets = borrow_rows(terms.targets)
+        self.takers = borrow_rows(terms.takers)
+        self.user_count, self.item_count = self.targets.count, self.takers.count
+        self.item_codes = borrow_codes(terms.item_codes)
+        self.supports = borrow_codes(terms.supports)
+        self.event_weights = borrow_reals(terms.event_weights)
+        self.overlap_weights = borrow_reals(terms.overlap_weights)
+        self.similarity_scales = borrow_reals(terms.similarity_scales)
+        self.vote_scales = borrow_reals(terms.vote_scales)
+        self.item_scales = borrow_reals(terms.item_scales)
+        self.user_masses = borrow_reals(terms.user_masses)
+        self.base_rates = borrow_reals(terms.base_rates)
+        self.neighbour_length = terms.neighbour_length
+        options = terms.formula
+        self.divides = options.adjustment is not None
+        self.adjustment = options.adjustment or 0
+        self.similarity_power, self.query_power = options.similarity_power, options.query_power
+        self.support_power = options.support_power
+        self.half_life = options.half_life or 0
+        self.relative_similarity = options.relative_similarity
+        self.counts_self = options.counts_self
+        self.max_neighbors = options.max_neighbors or self.user_count
+        self.max_antecedent, self.min_support = options.max_antecedent, options.min_support
+
+    cdef inline double item_scale(self, int32_t item) noexcept nogil:
+        return self.item_scales[item] if self.item_scales else 1.0
+
+    cdef inline double score(self, int32_t item, double total, double mass) noexcept nogil:
+        """score(b), from total = Σ_i w_i t_ib and mass = Σ_i w_i T_i."""
+        cdef double excess = total
+        if self.base_rates:
+            excess -= mass * self.base_rates[item]
+            if excess <= CANCELLATION * total:
+                return 0
+        return excess * self.item_scale(item)
+
+    cdef inline double total_per_score(self, int32_t first, int32_t last) noexcept nogil:
+        """No item in [first, last) reaches or ties a score with a total of this times the score."""
+        return (1 - 1e-6) / max(self.item_scale(first), self.item_scale(last - 1))
+
+
+@cython.final
+cdef class RuleQueries:
+    """A `swar._scorer.Queries`, whose fields are described there. Immutable."""
+
+    cdef object queries
+    cdef SparseRows histories, seen, excluded
+    cdef const int32_t* rows
+    cdef const uint8_t* allowed
+    cdef CodeList candidates
+    cdef bint known, fill
+
+    def __cinit__(self, queries):
+        cdef const uint8_t[::1] allowed = queries.allowed
+        self.queries = queries
+        self.histories = borrow_rows(queries.histories)
+        self.seen = borrow_rows(queries.seen)
+        self.excluded = borrow_rows(queries.excluded)
+        self.rows = borrow_codes(queries.rows)
+        self.known, self.fill = queries.known, queries.fill
+        if allowed is not None:
+            self.allowed = &allowed[0]
+            self.candidates = CodeList(borrow_codes(queries.candidates), len(queries.candidates))
+
+    cdef inline CodeList banned(self, int64_t query, int kind) noexcept nogil:
+        """The items that a query has seen (kind 0) or was told to exclude (kind 1)."""
+        return row_codes(&self.excluded if kind else &self.seen, self.rows[query])

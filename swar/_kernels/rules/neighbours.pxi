@@ -1,0 +1,151 @@
+# The users who share a feature with one query, and the antecedents that link them to it.
+#
+# Each neighbour gets a slot when first met. Later walks follow the links between antecedents and
+# slots, which are small enough to stay in the processor's first cache.
+
+cdef enum:
+    OWN_SLOT = 1  # a known user's own; slot 0 means "not met"
+    FIRST_NEIGHBOUR = 2
+
+ctypedef struct Antecedent:
+    int64_t start, end  # its holders' slots are links[start:end]
+    double recency  # Σ r over its features
+    double denominator  # D_a
+    double weight  # r_a support(a)^support_power / D_a
+    int32_t support
+    int32_t size
+    int32_t parent  # the antecedent without its last feature, or -1
+    int32_t last  # the antecedent that is its last feature alone
+    int32_t feature  # that last feature
+
+
+@cython.final
+@cython.internal
+cdef class Neighbourhood(RuleScratch):
+    cdef RuleFormula formula
+    cdef int32_t* slot_of  # by user; all 0 between queries
+    cdef int32_t* users  # by slot
+    cdef double* sums  # by slot; all 0 between steps
+    cdef double* similarities  # by slot: s_i
+    cdef int32_t* links
+    cdef Antecedent* antecedents
+    cdef int64_t slot_count, link_count, link_capacity, antecedent_count, antecedent_capacity
+    cdef bint has_owner
+
+    def __cinit__(self, RuleFormula formula):
+        cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + 1
+        self.formula = formula
+        self.slot_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
+        self.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
+        self.sums = <double*>self.zeros(slots, sizeof(double))
+        self.similarities = <double*>self.zeros(slots, sizeof(double))
+
+    def __dealloc__(self):
+        free(self.links)
+        free(self.antecedents)
+
+    cdef int find(self, RuleQueries queries, int64_t query) except -1 nogil:
+        """Find a query's neighbours, their similarities and its one-feature antecedents."""
+        cdef int32_t row = queries.rows[query]
+        cdef CodeList history = row_codes(&queries.histories, row)
+        cdef int64_t k
+        cdef double recency
+        self.slot_count, self.link_count, self.antecedent_count = FIRST_NEIGHBOUR, 0, 0
+        self.has_owner = queries.known and history.count > 0 and not self.formula.counts_self
+        if self.has_owner:
+            self.slot_of[row] = OWN_SLOT
+        for k in range(history.count):
+            if history.codes[k] >= self.formula.holders.count:
+                continue  # never seen: it counts in |x| and fires no rule
+            recency = 1
+            if self.formula.event_weights:
+                recency = self.formula.event_weights[history.codes[k]]
+            if queries.histories.values:
+                recency *= exp2(
+                    -queries.histories.values[queries.histories.offsets[row] + k]
+                    / self.formula.half_life
+                )
+            self.meet_holders(history.codes[k], recency)
+        if self.has_owner:
+            self.slot_of[row] = 0
+        self.measure_similarities(history.count)
+        return 0
+
+    cdef Antecedent* add_antecedent(self, int64_t holders) except NULL nogil:
+        """A new antecedent with room for its links. Earlier pointers to either become stale."""
+        grow_buffer(
+            <void**>&self.antecedents, &self.antecedent_capacity, self.antecedent_count + 1,
+            sizeof(Antecedent),
+        )
+        grow_buffer(
+            <void**>&self.links, &self.link_capacity, self.link_count + holders + 1, sizeof(int32_t)
+        )
+        cdef Antecedent* added = self.antecedents + self.antecedent_count
+        added.start, added.end = self.link_count, self.link_count + holders
+        self.antecedent_count += 1
+        self.link_count += holders
+        return added
+
+    cdef int meet_holders(self, int32_t feature, double recency) except -1 nogil:
+        """Give a feature's holders slots, and add r_a support(a)^−idf_power to their overlaps."""
+        cdef CodeList holders = row_codes(&self.formula.holders, feature)
+        cdef Antecedent* single = self.add_antecedent(holders.count)
+        single.feature, single.last, single.parent = feature, self.antecedent_count - 1, -1
+        single.size, single.support, single.recency = 1, self.formula.supports[feature], recency
+        cdef double weight = recency
+        if self.formula.overlap_weights:
+            weight *= self.formula.overlap_weights[feature]
+
+        cdef int32_t* links = self.links + single.start
+        cdef int32_t* slot_of = self.slot_of
+        cdef int32_t* users = self.users
+        cdef double* overlaps = self.sums
+        cdef int32_t user, slot, is_new, next_slot = self.slot_count
+        cdef int64_t k
+        for k in range(holders.count):
+            user = holders.codes[k]
+            is_new = slot_of[user] == 0
+            slot = slot_of[user] | (next_slot & -is_new)  # a branch here would be unpredictable
+            users[next_slot] = user
+            next_slot += is_new
+            slot_of[user] = links[k] = slot
+        for k in range(holders.count):
+            overlaps[links[k]] += weight
+        self.slot_count = next_slot
+        return 0
+
+    cdef void measure_similarities(self, int64_t history_size) noexcept nogil:
+        """s_i = overlap_i^similarity_power · |x|^−query_power · similarity_scales[i]."""
+        cdef const double* scales = self.formula.similarity_scales
+        cdef double* similarities = self.similarities
+        cdef double* overlaps = self.sums
+        cdef double query_scale = pow(max(history_size, 1), -self.formula.query_power)
+        cdef double largest = 0
+        cdef int64_t slot, end = self.slot_count
+        if self.formula.similarity_power != 1:
+            raise_overlaps(overlaps, end, self.formula.similarity_power)
+        for slot in range(FIRST_NEIGHBOUR, end):
+            similarities[slot] = overlaps[slot] * query_scale * scales[self.users[slot]]
+            self.slot_of[self.users[slot]] = 0
+        memset(overlaps, 0, end * sizeof(double))
+        if self.formula.relative_similarity:
+            for slot in range(FIRST_NEIGHBOUR, end):
+                largest = max(largest, similarities[slot])
+            for slot in range(FIRST_NEIGHBOUR, end if largest > 0 else 0):
+                similarities[slot] /= largest
+
+
+cdef void raise_overlaps(double* overlaps, int64_t end, double power) noexcept nogil:
+    """Most neighbours share one feature, and so an overlap: a small cache saves most powers."""
+    cdef double bases[64]
+    cdef double powers[64]
+    cdef int64_t slot
+    cdef uint64_t bits, place
+    for place in range(64):
+        bases[place] = -1
+    for slot in range(FIRST_NEIGHBOUR, end):
+        memcpy(&bits, overlaps + slot, sizeof(bits))
+        place = bits * 0x9E3779B97F4A7C15ULL >> 58
+        if bases[place] != overlaps[slot]:
+            bases[place], powers[place] = overlaps[slot], pow(overlaps[slot], power)
+        overlaps[slot] = powers[place]

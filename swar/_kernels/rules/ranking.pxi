@@ -1,0 +1,116 @@
+# The top n items of each query in a block, by whichever second step is cheaper.
+
+cdef enum:
+    MIN_SCREENED_QUERIES = 8
+
+ctypedef struct RankedLists:  # one row of n for each query of a block
+    int32_t* items  # the log's item codes, then -1
+    double* scores
+    int64_t first_query, n
+
+
+@cython.final
+cdef class RuleRanker(RuleScratch):
+    """One thread's working memory. It is not to be used again after an error or a stop."""
+
+    cdef RuleFormula formula
+    cdef RuleQueries queries
+    cdef Voting voting
+    cdef VoteScatter scatter
+    cdef VoteScreen screen
+    cdef Shortlist best
+    cdef RankedLists out
+    cdef uint8_t* taken  # by item; all 0 between queries
+    cdef readonly int64_t screened  # how many queries the screen has settled
+
+    def __cinit__(self, RuleFormula formula):
+        cdef int64_t capacity = shortlist_capacity(formula.item_count)
+        self.formula, self.voting, self.scatter = formula, Voting(formula), VoteScatter(formula)
+        self.best.keys = <uint64_t*>self.zeros(capacity, sizeof(uint64_t))
+        self.best.spare = <uint64_t*>self.zeros(capacity, sizeof(uint64_t))
+        self.taken = <uint8_t*>self.zeros(formula.item_count, sizeof(uint8_t))
+
+    def rank(
+        self, RuleQueries queries, int64_t first, const uint8_t[::1] stop,
+        int32_t[:, ::1] items_out, double[:, ::1] scores_out,
+    ):
+        """Fill a row for each query from `first` on. The rows are 1 to `item_count` long."""
+        cdef const volatile uint8_t* stopped = &stop[0]
+        cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
+        cdef bint screening = count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
+        if screening and self.screen is None:
+            self.screen = VoteScreen(self.formula)
+        self.queries = queries
+        self.out = RankedLists(&items_out[0, 0], &scores_out[0, 0], first, n)
+        with nogil:
+            for query in range(first, first + count):
+                if stopped[0]:
+                    break
+                self.voting.hold(queries, query)
+                if screening and self.screen.suits(&self.voting.votes, n):
+                    self.screen.add(&self.voting.votes)
+                    if self.screen.lane_count == QUERY_LANES:
+                        self.settle_lanes()
+                else:
+                    self.settle_by_scatter(&self.voting.votes)
+            if screening and self.screen.lane_count:
+                self.settle_lanes()
+        self.queries = None
+
+    cdef void settle_by_scatter(self, const Votes* votes) noexcept nogil:
+        clear_shortlist(&self.best, self.out.n)
+        self.scatter.rank(self.queries, votes, &self.best)
+        self.write_list(votes.query)
+
+    cdef void settle_lanes(self) noexcept nogil:
+        cdef int lane
+        self.screen.find_bounds(self.queries, self.out.n)
+        for lane in range(self.screen.lane_count):
+            clear_shortlist(&self.best, self.out.n)
+            if self.screen.confirm(lane, &self.best):
+                self.write_list(self.screen.lanes[lane].query)
+                self.screened += 1
+            else:
+                self.settle_by_scatter(self.screen.lanes + lane)
+        self.screen.lane_count = 0
+
+    cdef void write_list(self, int64_t query) noexcept nogil:
+        cdef int64_t start = (query - self.out.first_query) * self.out.n
+        cdef int32_t* items = self.out.items + start
+        cdef double* scores = self.out.scores + start
+        cdef const uint64_t* keys = self.best.keys
+        cdef const int32_t* item_codes = self.formula.item_codes
+        cdef int64_t k, count = self.best.count
+        for k in range(count):
+            items[k], scores[k] = item_codes[key_position(keys[k])], key_score(keys[k])
+        memset(scores + count, 0, (self.out.n - count) * sizeof(double))
+        if self.queries.fill and count < self.out.n:
+            count = self.fill_with_popular(query, items)
+        for k in range(count, self.out.n):
+            items[k] = -1
+
+    cdef int64_t fill_with_popular(self, int64_t query, int32_t* items) noexcept nogil:
+        """Follow the scored items with the most popular others; return the list's length."""
+        cdef const int32_t* candidates = self.queries.candidates.codes
+        cdef int64_t k = 0, count = self.best.count
+        cdef int64_t end = self.queries.candidates.count if candidates else self.formula.item_count
+        cdef int32_t item
+        self.mark_taken(query, True)
+        while k < end and count < self.out.n:
+            item = candidates[k] if candidates else k
+            items[count] = self.formula.item_codes[item]
+            count += not self.taken[item]
+            k += 1
+        self.mark_taken(query, False)
+        return count
+
+    cdef void mark_taken(self, int64_t query, uint8_t mark) noexcept nogil:
+        cdef CodeList banned
+        cdef int64_t k
+        cdef int kind
+        for k in range(self.best.count):
+            self.taken[key_position(self.best.keys[k])] = mark
+        for kind in range(2):
+            banned = self.queries.banned(query, kind)
+            for k in range(banned.count):
+                self.taken[banned.codes[k]] = mark

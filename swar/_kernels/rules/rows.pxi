@@ -1,0 +1,152 @@
+# Building the index: grouping, merging and trimming sparse rows. `swar._rows` sizes the outputs.
+
+cdef enum:
+    ENTRIES_PER_POLL = 1 << 20
+
+
+cdef inline int poll_interrupt(int64_t before, int64_t after) except -1 nogil:
+    """Let Ctrl-C in whenever a count of entries passes a multiple of ENTRIES_PER_POLL."""
+    if before // ENTRIES_PER_POLL != after // ENTRIES_PER_POLL:
+        with gil:
+            PyErr_CheckSignals()
+    return 0
+
+
+def count_codes(const int32_t[::1] codes, int64_t[::1] counts_out):
+    """Add each code's number of occurrences to `counts_out`."""
+    cdef int64_t entry
+    with nogil:
+        for entry in range(codes.shape[0]):
+            counts_out[codes[entry]] += 1
+
+
+def group_entries(
+    const int32_t[::1] rows, const int32_t[::1] columns, const double[::1] values,
+    int64_t[::1] cursors, int32_t[::1] columns_out, double[::1] values_out,
+):
+    """A stable counting sort by row. `cursors` starts as each row's offset."""
+    cdef int64_t entry, place
+    cdef bint has_values = values is not None
+    with nogil:
+        for entry in range(rows.shape[0]):
+            poll_interrupt(entry, entry + 1)
+            place = cursors[rows[entry]]
+            cursors[rows[entry]] = place + 1
+            columns_out[place] = columns[entry]
+            if has_values:
+                values_out[place] = values[entry]
+
+
+def relabel_entries(
+    rows, const int32_t[::1] labels, int64_t[::1] offsets_out, int32_t[::1] columns_out,
+    double[::1] values_out,
+):
+    """Map columns to labels, drop negative ones, and merge equal neighbours by largest value."""
+    cdef SparseRows source = borrow_rows(rows)
+    cdef int64_t row, entry, kept = 0
+    cdef int32_t label, previous
+    with nogil:
+        for row in range(source.count):
+            poll_interrupt(source.offsets[row], source.offsets[row + 1])
+            previous = -1
+            for entry in range(source.offsets[row], source.offsets[row + 1]):
+                label = labels[source.columns[entry]]
+                if label >= 0 and label != previous:
+                    columns_out[kept] = previous = label
+                    if source.values:
+                        values_out[kept] = source.values[entry]
+                    kept += 1
+                elif label >= 0 and source.values:
+                    values_out[kept - 1] = max(values_out[kept - 1], source.values[entry])
+            offsets_out[row + 1] = kept
+
+
+cdef int compare_latest_first(const void* left, const void* right) noexcept nogil:
+    cdef double first = (<const double*>left)[0], second = (<const double*>right)[0]
+    return (first < second) - (first > second)
+
+
+cdef int64_t sort_distinct_times(double* times, int64_t count) noexcept nogil:
+    cdef int64_t k, distinct = 0
+    qsort(times, count, sizeof(double), compare_latest_first)
+    for k in range(count):
+        if k == 0 or times[k] != times[distinct - 1]:
+            times[distinct] = times[k]
+            distinct += 1
+    return distinct
+
+
+def count_later_times(all_events, latest_events, int64_t longest, double[::1] ages_out):
+    """age_a: how many distinct times in a's row of `all_events` are later than a's own."""
+    cdef SparseRows events = borrow_rows(all_events), latest = borrow_rows(latest_events)
+    cdef RuleScratch scratch = RuleScratch()
+    cdef double* times = <double*>scratch.zeros(longest, sizeof(double))
+    cdef int64_t row, entry, count, later, remaining, half
+    with nogil:
+        for row in range(events.count):
+            poll_interrupt(events.offsets[row], events.offsets[row + 1])
+            count = events.offsets[row + 1] - events.offsets[row]
+            memcpy(times, events.values + events.offsets[row], count * sizeof(double))
+            count = sort_distinct_times(times, count)
+            for entry in range(latest.offsets[row], latest.offsets[row + 1]):
+                later, remaining = 0, count
+                while remaining > 1:
+                    half = remaining // 2
+                    later += half if times[later + half] >= latest.values[entry] else 0
+                    remaining -= half
+                ages_out[entry] = later
+
+
+cdef inline uint32_t shuffle_code(uint32_t code) noexcept nogil:
+    """A fixed permutation of the 32-bit numbers that looks random (MurmurHash3's finaliser)."""
+    code = (code ^ (code >> 16)) * <uint32_t>0x85EBCA6BU
+    code = (code ^ (code >> 13)) * <uint32_t>0xC2B2AE35U
+    return code ^ (code >> 16)
+
+
+cdef inline uint64_t trimming_key(
+    const SparseRows* rows, int64_t entry, uint32_t salt
+) noexcept nogil:
+    cdef uint64_t age = <uint64_t>rows.values[entry] if rows.values else 0
+    return (UINT32_MAX - age) << 32 | shuffle_code(<uint32_t>rows.columns[entry] + salt)
+
+
+def mark_youngest(rows, int64_t limit, int64_t longest, bint same_draw, uint8_t[::1] kept_out):
+    """In rows longer than `limit`, unmark all but the entries of least value (age).
+
+    A fixed draw breaks ties; with `same_draw` it favours the same columns in every row.
+    """
+    cdef SparseRows source = borrow_rows(rows)
+    cdef RuleScratch scratch = RuleScratch()
+    cdef uint64_t* keys = <uint64_t*>scratch.zeros(2 * longest, sizeof(uint64_t))
+    cdef int64_t row, entry, start, end
+    cdef uint64_t least
+    cdef uint32_t salt
+    with nogil:
+        for row in range(source.count):
+            start, end = source.offsets[row], source.offsets[row + 1]
+            poll_interrupt(start, end)
+            if end - start <= limit:
+                continue
+            salt = shuffle_code(1 if same_draw else row + 1)
+            for entry in range(start, end):
+                keys[entry - start] = trimming_key(&source, entry, salt)
+            least = select_keys(keys, end - start, limit, keys + longest)
+            for entry in range(start, end):
+                kept_out[entry] = trimming_key(&source, entry, salt) >= least
+
+
+def leading_columns(rows, const int32_t[::1] chosen, int64_t[::1] pairs_out):
+    """Each chosen row's two smallest columns as one sortable number."""
+    cdef SparseRows source = borrow_rows(rows)
+    cdef CodeList row
+    cdef int64_t position, k
+    cdef int32_t first, second
+    with nogil:
+        for position in range(chosen.shape[0]):
+            row = row_codes(&source, chosen[position])
+            first = second = INT32_MAX
+            for k in range(row.count):
+                second = min(second, max(first, row.codes[k]))
+                first = min(first, row.codes[k])
+            pairs_out[position] = <int64_t>first << 32 | second

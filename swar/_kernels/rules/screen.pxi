@@ -1,0 +1,164 @@
+# The second step for 32 queries at once.
+#
+# Their votes, rounded up to 16 bits, fill the lanes of one vector, so a neighbour whom they share
+# is walked once. The sums are upper bounds. Each query's leading items are then scored exactly,
+# until no bound that is left can reach its list.
+
+cdef enum:
+    MAX_SCREENED_N = 128
+    MAX_SCREENED_VOTES = 16384  # rounding each vote up must leave most of the 16 bits to the sums
+    ITEMS_PER_LANE_DRAIN = 512
+
+
+cdef inline int64_t bounds_wanted(int64_t n) noexcept nogil:
+    return n + n // 2 + 6
+
+
+@cython.final
+@cython.internal
+cdef class VoteScreen(RuleScratch):
+    cdef RuleFormula formula
+    cdef Votes lanes[QUERY_LANES]
+    cdef double units[QUERY_LANES]  # the weight that 1 stands for
+    cdef Shortlist bounds[QUERY_LANES]
+    cdef int lane_count
+    cdef int32_t* place_of  # by user: 1 + place among the voters; all 0 between groups
+    cdef int32_t* voters  # everyone who votes in some lane
+    cdef QueryLanes* votes  # by place; all 0 between groups
+    cdef int64_t voter_count
+    cdef QueryLanes* sums  # by item; all 0 between groups
+    cdef LaneHit* hits
+    cdef double* weight_of  # by user; all 0 between queries
+
+    def __cinit__(self, RuleFormula formula):
+        cdef int64_t lane_size = min(formula.user_count, <int64_t>MAX_SCREENED_VOTES)
+        cdef int64_t voters = min(formula.user_count, QUERY_LANES * lane_size) + 1
+        cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SCREENED_N))
+        cdef int32_t* users = <int32_t*>self.zeros(QUERY_LANES * lane_size, sizeof(int32_t))
+        cdef double* weights = <double*>self.zeros(QUERY_LANES * lane_size, sizeof(double))
+        cdef uint64_t* keys = <uint64_t*>self.zeros((QUERY_LANES + 1) * keys_size, sizeof(uint64_t))
+        cdef int lane
+        for lane in range(QUERY_LANES):
+            self.lanes[lane].users = users + lane * lane_size
+            self.lanes[lane].weights = weights + lane * lane_size
+            self.bounds[lane].keys, self.bounds[lane].spare = keys + (lane + 1) * keys_size, keys
+        self.formula = formula
+        self.place_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
+        self.voters = <int32_t*>self.zeros(voters, sizeof(int32_t))
+        self.votes = <QueryLanes*>self.zeros(voters, sizeof(QueryLanes))
+        self.sums = <QueryLanes*>self.zeros(formula.item_count, sizeof(QueryLanes))
+        self.hits = <LaneHit*>self.zeros(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
+        self.weight_of = <double*>self.zeros(formula.user_count, sizeof(double))
+
+    cdef bint suits(self, const Votes* votes, int64_t n) noexcept nogil:
+        """Whether the scatter would cost more than a lane's share of the scan, and rescoring."""
+        cdef double additions = votes.count * self.formula.neighbour_length
+        return (
+            votes.count <= MAX_SCREENED_VOTES and votes.total > NEGLIGIBLE
+            and additions > 4.0 * self.formula.item_count / QUERY_LANES
+            and additions > 0.25 * self.formula.takers.offsets[n]
+        )
+
+    cdef void add(self, const Votes* votes) noexcept nogil:
+        """Put a query's votes in the next lane."""
+        cdef int lane = self.lane_count
+        cdef Votes* kept = self.lanes + lane
+        kept.query, kept.count, kept.mass = votes.query, votes.count, votes.mass
+        memcpy(kept.users, votes.users, votes.count * sizeof(int32_t))
+        memcpy(kept.weights, votes.weights, votes.count * sizeof(double))
+        self.units[lane] = votes.total / (UINT16_MAX - 1 - votes.count)
+        self.lane_count += 1
+
+        cdef double per_unit = 1 / self.units[lane]
+        cdef int32_t* place_of = self.place_of
+        cdef int32_t user, place, is_new, count = self.voter_count
+        cdef int64_t k
+        for k in range(votes.count):
+            user = votes.users[k]
+            is_new = place_of[user] == 0
+            self.voters[count] = user
+            count += is_new
+            place_of[user] = place = place_of[user] | (count & -is_new)
+            self.votes[place - 1].lane[lane] = <int32_t>(votes.weights[k] * per_unit) + 1
+        self.voter_count = count
+
+    cdef void find_bounds(self, RuleQueries queries, int64_t n) noexcept nogil:
+        """Shortlist each lane's items by an upper bound of their scores."""
+        cdef CodeList banned
+        cdef int64_t k
+        cdef int lane, kind
+        add_lane_votes(&self.formula.targets, self.voters, self.votes, self.voter_count, self.sums)
+        for k in range(self.voter_count):
+            self.place_of[self.voters[k]] = 0
+        self.voter_count = 0
+        for lane in range(self.lane_count):
+            clear_shortlist(self.bounds + lane, bounds_wanted(n))
+            for kind in range(2):
+                banned = queries.banned(self.lanes[lane].query, kind)
+                for k in range(banned.count):
+                    self.sums[banned.codes[k]].lane[lane] = 0
+        self.scan_sums(queries.allowed)
+
+    cdef void scan_sums(self, const uint8_t* allowed) noexcept nogil:
+        cdef QueryLanes cutoffs
+        cdef LaneHit hit
+        cdef int32_t first = 0, last, step = 64
+        cdef double total_per_score, cutoff, bound
+        cdef int64_t k
+        cdef int lane
+        memset(&cutoffs, 0, sizeof(cutoffs))
+        while first < self.formula.item_count:
+            last = min(first + step, self.formula.item_count)
+            total_per_score = self.formula.total_per_score(first, last)
+            for lane in range(self.lane_count):
+                cutoff = key_score(self.bounds[lane].floor) * total_per_score / self.units[lane]
+                cutoffs.lane[lane] = <uint16_t>min(cutoff, <double>UINT16_MAX)
+            for k in range(drain_lanes(self.sums, first, last, &cutoffs, self.hits)):
+                hit = self.hits[k]
+                if allowed == NULL or allowed[hit.item]:
+                    bound = self.formula.score(
+                        hit.item, hit.sum * self.units[hit.lane] * (1 + 1e-7),
+                        self.lanes[hit.lane].mass,
+                    )
+                    offer_score(self.bounds + hit.lane, bound, hit.item)
+            first, step = last, min(step + step // 4, <int32_t>ITEMS_PER_LANE_DRAIN)
+
+    cdef bint confirm(self, int lane, Shortlist* best) noexcept nogil:
+        """Score a lane's shortlist exactly into `best`. False if an item off it might belong."""
+        cdef const Votes* votes = self.lanes + lane
+        cdef Shortlist* bounds = self.bounds + lane
+        cdef uint64_t key
+        cdef int64_t k, place
+        cdef int32_t item
+        sort_shortlist(bounds)
+        for k in range(votes.count):
+            self.weight_of[votes.users[k]] = votes.weights[k]
+        for k in range(bounds.count):
+            if bounds.keys[k] <= best.floor:
+                break
+            item = key_position(bounds.keys[k])
+            key = score_key(self.formula.score(item, self.exact_total(item), votes.mass), item)
+            if key <= best.floor:
+                continue
+            place = best.count = min(best.count, best.wanted - 1)
+            while place and best.keys[place - 1] < key:
+                best.keys[place] = best.keys[place - 1]
+                place -= 1
+            best.keys[place] = key
+            best.count += 1
+            if best.count == best.wanted:
+                best.floor = best.keys[best.count - 1]
+        for k in range(votes.count):
+            self.weight_of[votes.users[k]] = 0
+        return bounds.floor <= best.floor
+
+    cdef inline double exact_total(self, int32_t item) noexcept nogil:
+        """Σ_i w_i t_ib, over the users who took the item."""
+        cdef const SparseRows* takers = &self.formula.takers
+        cdef int64_t entry, start = takers.offsets[item], end = takers.offsets[item + 1]
+        cdef double total = 0
+        if takers.values == NULL:
+            return sum_at(self.weight_of, takers.columns + start, end - start)
+        for entry in range(start, end):
+            total += self.weight_of[takers.columns[entry]] * takers.values[entry]
+        return total

@@ -1,0 +1,216 @@
+/* The vector loops that add up neighbours' votes and pick out the items that lead. */
+#ifndef SWAR_VOTES_H
+#define SWAR_VOTES_H
+
+#include <stdint.h>
+#include <string.h>
+
+#include "cpu.h"
+
+#if defined(__GNUC__)
+#define VOTES_INLINE static inline __attribute__((always_inline))
+#define prefetch_votes(address) __builtin_prefetch(address)
+#define lowest_set_bit(mask) __builtin_ctz(mask)
+#else
+#define VOTES_INLINE static inline
+#define prefetch_votes(address) ((void)0)
+VOTES_INLINE int lowest_set_bit(uint32_t mask) {
+    int bit = 0;
+    while (!(mask >> bit & 1)) bit++;
+    return bit;
+}
+#endif
+
+enum {
+    QUERY_LANES = 32, /* 16-bit sums of as many queries fill one cache line */
+    TOTALS_PER_STEP = 16,
+    ROWS_AHEAD = 4
+};
+
+/* Row i of a sparse matrix is columns[offsets[i]:offsets[i + 1]]. `values` may be NULL. */
+typedef struct {
+    const int64_t *offsets;
+    const int32_t *columns;
+    const double *values;
+    int64_t count;
+} SparseRows;
+
+typedef struct { uint16_t lane[QUERY_LANES]; } QueryLanes;
+typedef struct { int32_t item; uint16_t lane, sum; } LaneHit;
+
+/* Asks for the rows that a loop over `users` will reach soon. */
+VOTES_INLINE void prefetch_rows(
+    const SparseRows *rows, const int32_t *users, int64_t position, int64_t count
+) {
+    if (position + 2 * ROWS_AHEAD >= count) return;
+    prefetch_votes(rows->offsets + users[position + 2 * ROWS_AHEAD]);
+    const int32_t *row = rows->columns + rows->offsets[users[position + ROWS_AHEAD]];
+    prefetch_votes(row);
+    prefetch_votes((const void *)((uintptr_t)row + 64));
+}
+
+/* sums[b] += votes[k] · t for each target b of users[k], rounded up; clears the votes. */
+VOTES_INLINE void add_lane_votes_body(
+    const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count,
+    QueryLanes *sums
+) {
+    const int32_t *items = targets->columns;
+    const double *trends = targets->values;
+    for (int64_t k = 0; k < count; k++) {
+        prefetch_rows(targets, users, k, count);
+        const QueryLanes vote = votes[k];
+        const int64_t start = targets->offsets[users[k]], end = targets->offsets[users[k] + 1];
+        memset(votes + k, 0, sizeof vote);
+        if (!trends) {
+            for (int64_t entry = start; entry < end; entry++) {
+                uint16_t *sum = sums[items[entry]].lane;
+                for (int lane = 0; lane < QUERY_LANES; lane++) sum[lane] += vote.lane[lane];
+            }
+            continue;
+        }
+        for (int64_t entry = start; entry < end; entry++) {
+            uint16_t *sum = sums[items[entry]].lane;
+            const uint16_t faded = (uint16_t)(UINT16_MAX * (1 - trends[entry]));
+            for (int lane = 0; lane < QUERY_LANES; lane++)
+                sum[lane] += vote.lane[lane] - (uint16_t)((uint32_t)vote.lane[lane] * faded >> 16);
+        }
+    }
+}
+
+/* Lists the sums of items [first, last) that pass their lane's cutoff, and clears them all. */
+VOTES_INLINE int64_t drain_lanes_body(
+    uint32_t (*lanes_above)(const QueryLanes *, const QueryLanes *),
+    QueryLanes *sums, int32_t first, int32_t last, const QueryLanes *cutoffs, LaneHit *hits_out
+) {
+    const QueryLanes cutoff = *cutoffs;
+    int64_t count = 0;
+    for (int32_t item = first; item < last; item++) {
+        for (uint32_t mask = lanes_above(sums + item, &cutoff); mask; mask &= mask - 1) {
+            const int lane = lowest_set_bit(mask);
+            hits_out[count++] = (LaneHit){item, (uint16_t)lane, sums[item].lane[lane]};
+        }
+        memset(sums + item, 0, sizeof cutoff);
+    }
+    return count;
+}
+
+/* Lists the totals of items [first, last) that pass the cutoff, and clears them all.
+   The range is a multiple of TOTALS_PER_STEP, and the outputs have room for all of it. */
+VOTES_INLINE int64_t drain_totals_body(
+    int (*pack_above)(const double *, int32_t, double, int32_t *, double *),
+    double *totals, int32_t first, int32_t last, double cutoff,
+    int32_t *items_out, double *totals_out
+) {
+    int64_t count = 0;
+    for (int32_t item = first; item < last; item += TOTALS_PER_STEP) {
+        count += pack_above(totals + item, item, cutoff, items_out + count, totals_out + count);
+        memset(totals + item, 0, TOTALS_PER_STEP * sizeof(double));
+    }
+    return count;
+}
+
+VOTES_INLINE uint32_t lanes_above_baseline(const QueryLanes *sums, const QueryLanes *cutoffs) {
+    uint16_t any = 0;
+    uint32_t mask = 0;
+    for (int lane = 0; lane < QUERY_LANES; lane++) any |= sums->lane[lane] > cutoffs->lane[lane];
+    if (any)
+        for (int lane = 0; lane < QUERY_LANES; lane++)
+            mask |= (uint32_t)(sums->lane[lane] > cutoffs->lane[lane]) << lane;
+    return mask;
+}
+
+VOTES_INLINE int pack_above_baseline(
+    const double *totals, int32_t first, double cutoff, int32_t *items_out, double *totals_out
+) {
+    int count = 0;
+    for (int k = 0; k < TOTALS_PER_STEP; k++) {
+        items_out[count] = first + k;
+        totals_out[count] = totals[k];
+        count += totals[k] > cutoff;
+    }
+    return count;
+}
+
+#define DEFINE_VOTE_LOOPS(level, target) \
+    target static void add_lane_votes_##level( \
+        const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count, \
+        QueryLanes *sums \
+    ) { add_lane_votes_body(targets, users, votes, count, sums); } \
+    target static int64_t drain_lanes_##level( \
+        QueryLanes *sums, int32_t first, int32_t last, const QueryLanes *cutoffs, LaneHit *hits \
+    ) { return drain_lanes_body(lanes_above_##level, sums, first, last, cutoffs, hits); } \
+    target static int64_t drain_totals_##level( \
+        double *totals, int32_t first, int32_t last, double cutoff, int32_t *items, double *kept \
+    ) { return drain_totals_body(pack_above_##level, totals, first, last, cutoff, items, kept); }
+
+DEFINE_VOTE_LOOPS(baseline, )
+
+#if SWAR_X86
+TARGET_AVX2 static inline uint32_t lanes_above_avx2(
+    const QueryLanes *sums, const QueryLanes *cutoffs
+) {
+    __m256i within[2];
+    for (int half = 0; half < 2; half++) {
+        const __m256i excess = _mm256_subs_epu16(
+            _mm256_loadu_si256((const __m256i *)sums + half),
+            _mm256_loadu_si256((const __m256i *)cutoffs + half));
+        within[half] = _mm256_cmpeq_epi16(excess, _mm256_setzero_si256());
+    }
+    const __m256i interleaved = _mm256_packs_epi16(within[0], within[1]);
+    const __m256i in_order = _mm256_permute4x64_epi64(interleaved, _MM_SHUFFLE(3, 1, 2, 0));
+    return ~(uint32_t)_mm256_movemask_epi8(in_order);
+}
+
+TARGET_AVX2 static inline int pack_above_avx2(
+    const double *totals, int32_t first, double cutoff, int32_t *items_out, double *totals_out
+) {
+    uint32_t mask = 0;
+    int count = 0;
+    for (int k = 0; k < TOTALS_PER_STEP; k += 4)
+        mask |= (uint32_t)_mm256_movemask_pd(
+            _mm256_cmp_pd(_mm256_loadu_pd(totals + k), _mm256_set1_pd(cutoff), _CMP_GT_OQ)) << k;
+    for (; mask; mask &= mask - 1, count++) {
+        items_out[count] = first + lowest_set_bit(mask);
+        totals_out[count] = totals[lowest_set_bit(mask)];
+    }
+    return count;
+}
+
+TARGET_AVX512 static inline uint32_t lanes_above_avx512(
+    const QueryLanes *sums, const QueryLanes *cutoffs
+) {
+    return _mm512_cmpgt_epu16_mask(_mm512_loadu_si512(sums), _mm512_loadu_si512(cutoffs));
+}
+
+TARGET_AVX512 static inline int pack_above_avx512(
+    const double *totals, int32_t first, double cutoff, int32_t *items_out, double *totals_out
+) {
+    const __m512d low = _mm512_loadu_pd(totals), high = _mm512_loadu_pd(totals + 8);
+    const __mmask8 low_mask = _mm512_cmp_pd_mask(low, _mm512_set1_pd(cutoff), _CMP_GT_OQ);
+    const __mmask8 high_mask = _mm512_cmp_pd_mask(high, _mm512_set1_pd(cutoff), _CMP_GT_OQ);
+    const __mmask16 mask = _mm512_kunpackb(high_mask, low_mask);
+    const __m512i items = _mm512_add_epi32(
+        _mm512_set1_epi32(first),
+        _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0));
+    _mm512_storeu_si512(items_out, _mm512_maskz_compress_epi32(mask, items));
+    _mm512_storeu_pd(totals_out, _mm512_maskz_compress_pd(low_mask, low));
+    _mm512_storeu_pd(
+        totals_out + __builtin_popcount(low_mask), _mm512_maskz_compress_pd(high_mask, high));
+    return __builtin_popcount(mask);
+}
+
+DEFINE_VOTE_LOOPS(avx2, TARGET_AVX2)
+DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512)
+
+#define VOTE_LOOP(name) ( \
+    active_simd_level == SIMD_AVX512 ? name##_avx512 \
+    : active_simd_level == SIMD_AVX2 ? name##_avx2 : name##_baseline)
+#else
+#define VOTE_LOOP(name) name##_baseline
+#endif
+
+#define add_lane_votes VOTE_LOOP(add_lane_votes)
+#define drain_lanes VOTE_LOOP(drain_lanes)
+#define drain_totals VOTE_LOOP(drain_totals)
+
+#endif

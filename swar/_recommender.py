@@ -1,0 +1,198 @@
+"""The paper's recommender and its general form."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swar._common.options import check_choice, check_flag, check_float, check_int
+from swar._interactions import Interactions
+from swar._model import Fitted, Recommender, optional_count
+from swar._rows import Reals
+from swar._terms import Formula
+from swar._times import is_dated
+
+# Within these limits no term overflows double precision.
+MAX_POWER = 10
+MAX_SIGNED_POWER = 5
+MAX_EVENT_WEIGHT = 1e9
+MAX_ANTECEDENT = 32
+
+
+class RuleRecommender(Recommender):
+    """Similarity-weighted association rules (Letham, 2013), scored exactly.
+
+    An item's score is the sum, over the antecedents in a history, of the rule's confidence among
+    users weighted by their similarity to that history. The defaults are the paper's method.
+
+    Parameters
+    ----------
+    similarity : "cosine", or None to weigh all users alike.
+    adjustment : K, added to each confidence's denominator to shrink rare rules.
+    target_events : The event types that count as taking an item; None is any.
+    max_antecedent : The most features in one antecedent.
+    min_support : How many other users must hold an antecedent of two or more features.
+    length_penalty : Similarity is divided by the neighbour's number of features to this power.
+    idf_power : A shared feature counts as its support to minus this power.
+    similarity_power : Similarity is raised to this power.
+    relative_similarity : Whether to divide the similarities by their largest.
+    support_power : A rule counts as its antecedent's support to this power.
+    vote_penalty : A neighbour's vote is divided by their number of targets to this power.
+    popularity_penalty : A score is divided by the item's popularity to this power.
+    base_rate : The share of the votes expected by chance that is taken off a score.
+    max_neighbors : Only this many of the largest votes count, and those tied with the last.
+    half_life : A feature's weight halves with every so many later times in its history.
+    trend_half_life : A neighbour's target fades by half in this duration, such as "14 days".
+        For times that are numbers, a number is in their unit and a duration reads them as seconds.
+    event_weights : A weight for the features of each event type; those left out weigh 1.
+    max_history : Only each user's latest so many features count.
+    max_users_per_feature : Only a fixed sample of so many of a feature's holders counts.
+    n_jobs : Threads; None is every core.
+
+    Examples
+    --------
+    >>> log = Interactions.from_baskets([["A", "B"], ["A", "B", "C"], ["A", "D"]])
+    >>> RuleRecommender(adjustment=1).fit(log).recommend_for(["A", "B"]).round(3)
+      item  score  rank
+    0    C  0.536     1
+    1    D  0.151     2
+    """
+
+    def __init__(
+        self,
+        *,
+        similarity: str | None = "cosine",
+        adjustment: float = 4,
+        target_events: Any = None,
+        max_antecedent: int = 1,
+        min_support: int = 2,
+        length_penalty: float = 0.5,
+        idf_power: float = 0,
+        similarity_power: float = 1,
+        relative_similarity: bool = False,
+        support_power: float = 0,
+        vote_penalty: float = 0,
+        popularity_penalty: float = 0,
+        base_rate: float = 0,
+        max_neighbors: int | None = None,
+        half_life: float | None = None,
+        trend_half_life: str | float | timedelta | np.timedelta64 | None = None,
+        event_weights: Mapping[Any, float] | None = None,
+        max_history: int | None = None,
+        max_users_per_feature: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            target_events=target_events,
+            max_history=max_history,
+            max_users_per_feature=max_users_per_feature,
+            n_jobs=n_jobs,
+        )
+        self.similarity = similarity
+        self.adjustment = adjustment
+        self.max_antecedent = max_antecedent
+        self.min_support = min_support
+        self.length_penalty = length_penalty
+        self.idf_power = idf_power
+        self.similarity_power = similarity_power
+        self.relative_similarity = relative_similarity
+        self.support_power = support_power
+        self.vote_penalty = vote_penalty
+        self.popularity_penalty = popularity_penalty
+        self.base_rate = base_rate
+        self.max_neighbors = max_neighbors
+        self.half_life = half_life
+        self.trend_half_life = trend_half_life
+        self.event_weights = event_weights
+
+    def _formula(self, log: Interactions) -> Formula:
+        power = self._power("similarity_power")
+        if check_choice("similarity", self.similarity, ("cosine", None)) is None:
+            power = 0.0
+        half_life = self.half_life
+        return Formula(
+            adjustment=check_float("adjustment", self.adjustment, minimum=0),
+            similarity_power=power,
+            query_power=power / 2,
+            length_power=power * self._power("length_penalty"),
+            idf_power=self._power("idf_power"),
+            support_power=self._signed_power("support_power"),
+            vote_penalty=self._signed_power("vote_penalty"),
+            popularity_penalty=self._signed_power("popularity_penalty"),
+            base_rate=check_float("base_rate", self.base_rate, minimum=0, maximum=1e6),
+            relative_similarity=check_flag("relative_similarity", self.relative_similarity),
+            max_neighbors=optional_count("max_neighbors", self.max_neighbors),
+            max_antecedent=check_int(
+                "max_antecedent", self.max_antecedent, minimum=1, maximum=MAX_ANTECEDENT
+            ),
+            min_support=check_int("min_support", self.min_support, minimum=1),
+            half_life=None if half_life is None else check_float("half_life", half_life, above=0),
+            trend_half_life=_trend_half_life(self.trend_half_life, log),
+            event_weights=_event_weights(self.event_weights, log),
+        )
+
+    def _power(self, name: str) -> float:
+        return check_float(name, getattr(self, name), minimum=0, maximum=MAX_POWER)
+
+    def _signed_power(self, name: str) -> float:
+        limit = MAX_SIGNED_POWER
+        return check_float(name, getattr(self, name), minimum=-limit, maximum=limit)
+
+    def _warn_of_surprises(self, state: Fitted) -> None:
+        super()._warn_of_surprises(state)
+        if self.half_life is not None and state.index.log._time is None:
+            warnings.warn(
+                f"half_life={self.half_life!r} cannot age the users of a log without times; "
+                "it applies only to the histories given to recommend_for and explain_for",
+                stacklevel=3,
+            )
+
+
+def _trend_half_life(value: Any, log: Interactions) -> float | None:
+    """In the unit of the log's times, which for dates is the microsecond."""
+    if value is None:
+        return None
+    if log._time is None:
+        raise ValueError(f"trend_half_life={value!r} needs times, but the log has none")
+    dated = is_dated(log._time)
+    if isinstance(value, str | timedelta | np.timedelta64):
+        seconds = _seconds(value)
+        if seconds > 0:
+            return seconds * 1e6 if dated else seconds
+    elif not dated:
+        return check_float("trend_half_life", value, above=0)
+    raise ValueError(
+        "trend_half_life must be a positive duration with its unit, such as '14 days', "
+        f"not {value!r}"
+    )
+
+
+def _seconds(duration: str | timedelta | np.timedelta64) -> float:
+    """NaN for what is no duration."""
+    if isinstance(duration, str) and not duration.strip("0123456789.+ "):
+        return np.nan  # pandas would read a bare number as nanoseconds
+    try:
+        return float(pd.Timedelta(duration) / pd.Timedelta(seconds=1))
+    except (ValueError, OverflowError):
+        return np.nan
+
+
+def _event_weights(weights: Any, log: Interactions) -> Reals | None:
+    """By event code."""
+    if weights is not None and not isinstance(weights, Mapping):
+        raise TypeError(f"event_weights must map event types to weights, not {weights!r}")
+    if not weights:
+        return None
+    codes = log._event_codes(list(weights), "event_weights")
+    assert log._event is not None
+    by_code = np.ones(len(log._event.ids))
+    by_code[codes] = [
+        check_float(f"event_weights[{event!r}]", weight, minimum=0, maximum=MAX_EVENT_WEIGHT)
+        for event, weight in weights.items()
+    ]
+    return by_code

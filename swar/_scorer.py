@@ -1,0 +1,197 @@
+"""Running the kernels on queries: one inline, or blocks of them on threads or a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swar import _core
+from swar._common.parallel import Control, map_tasks
+from swar._ids import MISSING, Codes
+from swar._rows import Reals, Rows
+from swar._terms import Terms
+
+Workspace = TypeVar("Workspace", _core.RuleRanker, _core.RuleExplainer)
+
+LANES = 32  # queries that the kernel screens together
+MAX_TASK_QUERIES = 256
+MAX_TASK_ROWS = 2**16
+TASKS_WANTED = 64  # the same for any n_jobs, so that the threads cannot change a result
+
+
+class Queries(NamedTuple):
+    """Query k is row `rows[k]` of each table of rows; a row that a table lacks is empty."""
+
+    rows: Codes
+    histories: Rows | None  # features, with ages if they count; an unknown one is past the last
+    known: bool  # whether the rows are the log's users
+    seen: Rows | None = None  # item ranks
+    excluded: Rows | None = None  # item ranks
+    allowed: NDArray[np.uint8] | None = None  # by item rank
+    candidates: Codes | None = None  # the allowed ranks, ascending
+    fill: bool = True
+
+
+class Ranked(NamedTuple):
+    """A row for each query and a column for each rank."""
+
+    items: Codes  # the log's item codes, MISSING after a short list
+    scores: Reals
+    reasons: Codes  # then by reason and member: features, padded with MISSING
+    contributions: Reals  # then by reason
+
+
+class Explained(NamedTuple):
+    """A row for each antecedent."""
+
+    features: Codes  # by member, padded with MISSING
+    confidences: Reals
+    supports: NDArray[np.int64]
+    contributions: Reals
+
+
+class Scorer:
+    """A formula over an index. Any number of threads may use it at once."""
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self._formula = _core.RuleFormula(terms)
+        self._idle: dict[type, list[Any]] = {_core.RuleRanker: [], _core.RuleExplainer: []}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.terms,)
+
+    def rank_blocks(
+        self,
+        queries: Queries,
+        n: int,
+        reasons: int = 0,
+        *,
+        block_size: int,
+        n_jobs: int | None,
+        client: Any = None,
+    ) -> Generator[Ranked, None, None]:
+        """Yield the lists of `block_size` queries at a time, in order. There is always a block."""
+        count = len(queries.rows)
+        candidates = self.terms.item_codes if queries.candidates is None else queries.candidates
+        n = min(n, len(candidates))
+        if count <= 1 and client is None:
+            yield self.rank(queries, range(count), n, reasons, Control())
+            return
+        starts = range(0, max(count, 1), block_size)
+        blocks = [range(start, min(start + block_size, count)) for start in starts]
+        order = _alike_together(queries, block_size)
+        tasks = [_split(block, n * (1 + reasons)) for block in blocks]
+        results = map_tasks(
+            _rank_task,
+            (self, queries._replace(rows=queries.rows[order]), n, reasons),
+            [task for block_tasks in tasks for task in block_tasks],
+            n_jobs=n_jobs,
+            client=client,
+            label="recommending",
+        )
+        with closing(results):  # type: ignore[type-var]
+            for block, block_tasks in zip(blocks, tasks, strict=True):
+                ranked = self._allocate(len(block), n, reasons)
+                for task, part in zip(block_tasks, islice(results, len(block_tasks)), strict=True):
+                    places = order[task.start : task.stop] - block.start
+                    for whole, rows in zip(ranked, part, strict=True):
+                        whole[places] = rows
+                yield ranked
+
+    def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:
+        """The lists of a range of queries, on this thread. `n` is at most the candidates."""
+        ranked = self._allocate(len(task), n, reasons)
+        if not ranked.items.size:
+            return ranked
+        view = _core.RuleQueries(queries)
+        with self._workspace(_core.RuleRanker) as ranker:
+            ranker.rank(view, task.start, control.stop, ranked.items, ranked.scores)
+        ranked.reasons.fill(MISSING)
+        if reasons and not control.stop[0]:
+            ranks = self.terms.item_ranks[np.where(ranked.scores > 0, ranked.items, MISSING)]
+            with self._workspace(_core.RuleExplainer) as explainer:
+                explainer.find_reasons(
+                    view, task.start, control.stop, ranks, ranked.reasons, ranked.contributions
+                )
+        return ranked
+
+    def explain(self, queries: Queries, item_rank: int) -> Explained:
+        """The first query's antecedents and their rules for an item."""
+        with self._workspace(_core.RuleExplainer) as explainer:
+            count = explainer.prepare(_core.RuleQueries(queries), 0)
+            explained = Explained(
+                np.full((count, self.terms.formula.max_antecedent), MISSING, np.int32),
+                np.empty(count),
+                np.empty(count, np.int64),
+                np.empty(count),
+            )
+            explainer.explain(item_rank, *explained)
+        return explained
+
+    def _allocate(self, count: int, n: int, reasons: int) -> Ranked:
+        return Ranked(
+            np.empty((count, n), np.int32),
+            np.empty((count, n)),
+            np.empty((count, n, reasons, self.terms.formula.max_antecedent), np.int32),
+            np.zeros((count, n, reasons)),
+        )
+
+    @contextmanager
+    def _workspace(self, kind: type[Workspace]) -> Iterator[Workspace]:
+        """Reuse saves each query a pass over the catalogue. One that failed is not put back."""
+        try:
+            workspace = self._idle[kind].pop()
+        except IndexError:
+            workspace = kind(self._formula)
+        yield workspace
+        self._idle[kind].append(workspace)
+
+
+class PopularityScorer(Scorer):
+    """No rule fires: the lists are all fill, and an item's score is its popularity."""
+
+    def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:
+        ranked = super().rank(queries._replace(histories=None, fill=True), task, n, reasons, control)
+        if not control.stop[0]:
+            ranked.scores[:] = self._popularity(self.terms.item_ranks[ranked.items])
+            if not queries.fill:
+                ranked.items[ranked.scores == 0] = MISSING
+        return ranked
+
+    def explain(self, queries: Queries, item_rank: int) -> Explained:
+        """One rule, whose antecedent is empty."""
+        popularity = self._popularity(np.array([item_rank])).astype(np.float64)
+        users = len(self.terms.similarity_scales)
+        nothing = np.full((1, 1), MISSING, np.int32)
+        return Explained(nothing, popularity / users, np.array([users]), popularity)
+
+    def _popularity(self, ranks: np.ndarray) -> np.ndarray:
+        return self.terms.takers.offsets[ranks + 1] - self.terms.takers.offsets[ranks]
+
+
+def _rank_task(shared: tuple[Scorer, Queries, int, int], task: range, control: Control) -> Ranked:
+    scorer, queries, n, reasons = shared
+    return scorer.rank(queries, task, n, reasons, control)
+
+
+def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
+    """An order within each block that brings queries with the same popular features together.
+
+    They share most of their neighbours, which the kernel then walks once for all of them.
+    """
+    leading = np.zeros(len(queries.rows), np.int64)
+    if queries.histories is not None:
+        _core.leading_columns(queries.histories, queries.rows, leading)
+    return np.lexsort((leading, np.arange(len(leading)) // block_size))
+
+
+def _split(block: range, row_size: int) -> list[range]:
+    size = LANES * (len(block) // (LANES * TASKS_WANTED) + 1)
+    size = max(1, min(size, MAX_TASK_QUERIES, MAX_TASK_ROWS // max(row_size, 1)))
+    return [block[start : start + size] for start in range(0, len(block), size)]
