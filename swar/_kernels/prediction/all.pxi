@@ -1,0 +1,5 @@
+# The kernels that apply fitted trees to rows, in dependency order.
+include "binning.pxi"
+include "routing.pxi"
+include "averaging.pxi"
+include "partitions.pxi"

@@ -1,0 +1,90 @@
+"""`treed predict`."""
+
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swar._common.cli import table_options
+from swar._common.frames import listed
+from swar._common.output import write_table
+from swar._common.tables import Table, read_table
+from treed._columns import TRUTH_VALUES
+from treed._design import Design
+from treed._estimators import TreedClassifier, TreedRegressor, load
+from treed._features import CategoricalFeature
+
+OUTPUT_BLOCK_ROWS = 65_536
+
+
+def run(args: Namespace) -> None:
+    if args.kind and args.interval is None:
+        raise ValueError("--kind says what an interval is for; give --interval too")
+    model = load(args.model).set_params(n_jobs=args.n_jobs)
+    if args.best_tree:
+        model.set_params(predict_with="best_tree")
+    table = read_table(args.table, **table_options(args))
+    kept = {table.find(name): table.text(name) for name in args.keep}
+    results = _results(model, _read_rows(table, model._forest.design), args)
+    for name in kept.keys() & results.keys():
+        raise ValueError(f"--keep {name}: the output has its own column of that name")
+    output = pd.DataFrame(kept | results, copy=False)
+    starts = range(0, max(len(output), 1), OUTPUT_BLOCK_ROWS)
+    blocks = (output.iloc[start : start + OUTPUT_BLOCK_ROWS] for start in starts)
+    write_table(blocks, args.output, raw=args.raw)
+
+
+def _results(
+    model: TreedRegressor | TreedClassifier, X: pd.DataFrame, args: Namespace
+) -> dict[str, Any]:
+    if isinstance(model, TreedClassifier):
+        probabilities = model.predict_proba(X)
+        results = {"prediction": model.classes_[probabilities.argmax(axis=1)]}
+        results |= {f"probability_{c}": probabilities[:, at] for at, c in enumerate(model.classes_)}
+    else:
+        results = {"prediction": model.predict(X)}
+    if args.interval is not None:
+        kind = {"kind": args.kind} if args.kind else {}
+        results["lower"], results["upper"] = model.predict_interval(X, args.interval, **kind).T
+    if args.best_tree:
+        results["leaf"] = model.best_tree_.apply(X)
+    return results
+
+
+def _read_rows(table: Table, design: Design) -> pd.DataFrame:
+    """The model's columns, each read as the kind that it was in training."""
+    by_position = not design.from_frame and len(table.columns) == len(design.names)
+    sources = table.columns if by_position else design.names
+    columns: dict[str, Any] = {} if design.from_frame else dict.fromkeys(design.names, 0)
+    for column in design.used:
+        feature = design.features.get(column)
+        if isinstance(feature, CategoricalFeature) and feature.is_text:
+            columns[design.names[column]] = _levels(table, sources[column], feature)
+        else:
+            columns[design.names[column]] = _numbers(table, sources[column])
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
+
+
+def _numbers(table: Table, name: str) -> Any:
+    try:
+        return table.numbers(name)
+    except ValueError:
+        text = table.text(name)
+        if not set(text.categories) <= set(TRUTH_VALUES):
+            raise
+        return np.where(text.isna(), np.nan, text == "True")
+
+
+def _levels(table: Table, name: str, feature: CategoricalFeature) -> pd.Categorical:
+    # A file's cells lose their outer spaces, which a level from a data frame may have.
+    known = {level.strip(): level for level in feature.levels} | {x: x for x in feature.levels}
+    text = table.text(name)
+    if unseen := [level for level in text.categories if level not in known]:
+        warnings.warn(
+            f"column {feature.name!r} has levels that training did not have, which follow the "
+            f"larger branch: {listed(unseen)}",
+            stacklevel=1,
+        )
+    return text.rename_categories(lambda level: known.get(level, level))

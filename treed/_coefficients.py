@@ -1,0 +1,87 @@
+"""The leaves' coefficients in the user's units."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from treed._design import Design
+from treed._forest import Forest
+from treed._intervals import dirichlet_counts
+from treed._posterior import Floats, Indices
+from treed._rules import as_counts
+
+INTERCEPT_NAME = "(intercept)"
+
+
+def coefficients_table(
+    forest: Forest, tree: int, *, level: float, exponentiate: bool, per: str
+) -> pd.DataFrame:
+    leaves = forest.leaves_of(tree)
+    estimates, covariance = _contrasts(forest, leaves)
+    to_units = _to_user_units(forest.design, per)
+    estimates = estimates @ to_units.T
+    errors = np.sqrt(np.maximum(np.einsum("at,lota->loa", to_units, covariance @ to_units.T), 0))
+    margins = errors * _critical_values(forest, leaves, level)[:, None, None]
+    constant = forest.leaves.lower[leaves] == forest.leaves.upper[leaves]
+
+    leaf, output, term = np.indices(estimates.shape).reshape(3, -1)
+    uninformed = np.pad(constant, ((0, 0), (1, 0)))[leaf, term]
+    terms = [(INTERCEPT_NAME, None), *((f.name, level) for f, level in forest.design.terms)]
+    names, levels = np.array(terms, dtype=object)[term].T
+    shown = np.exp if exponentiate else np.positive
+    with np.errstate(all="ignore"):
+        table = pd.DataFrame(
+            {
+                "leaf": leaf,
+                "feature": names,
+                "level": levels,
+                "estimate": shown(estimates).ravel(),
+                "std_error": errors.ravel(),
+                "t": np.where(uninformed, np.nan, (estimates / errors).ravel()),
+                "lower": shown(estimates - margins).ravel(),
+                "upper": shown(estimates + margins).ravel(),
+                "n": as_counts(forest.leaves.weight[leaves])[leaf],
+                "uninformed": uninformed,
+            }
+        )
+    if forest.classes is not None and len(forest.classes) > 2:
+        table.insert(1, "class", forest.classes[1:][output])
+    return table
+
+
+def _contrasts(forest: Forest, leaves: Indices) -> tuple[Floats, Floats]:
+    """Coefficients and their covariance; for softmax, of each later class against the first."""
+    coefficients = forest.leaves.coefficients[leaves]
+    if forest.link != "softmax":
+        return coefficients, forest.leaves.covariance[leaves]
+    contrasts = coefficients[:, 1:] - coefficients[:, :1]
+    if forest.family == "multinomial":
+        return contrasts, forest.leaves.covariance[leaves, 1:]
+    log_variances = special.polygamma(1, dirichlet_counts(forest, leaves))
+    return contrasts, (log_variances[:, 1:] + log_variances[:, :1])[:, :, None, None]
+
+
+def _to_user_units(design: Design, per: str) -> Floats:
+    """The linear map that undoes the centring and scaling."""
+    slopes = (design.spreads if per == "sd" else 1) / design.scales
+    to_units = np.diag(np.concatenate([[1.0], slopes]))
+    to_units[0, 1:] = -design.centers / design.scales
+    return to_units
+
+
+def _critical_values(forest: Forest, leaves: Indices, level: float) -> Floats:
+    if forest.family != "gaussian":
+        return np.full(len(leaves), special.ndtri((1 + level) / 2))
+    df = forest.hyperparameters.sigma_df + forest.leaves.weight[leaves]
+    return special.stdtrit(df, (1 + level) / 2)
+
+
+def term_labels(table: pd.DataFrame) -> list[str]:
+    """A name for each row of a coefficients table."""
+    labels = [
+        feature if pd.isna(level) else f"{feature} = {level}"
+        for feature, level in zip(table.feature, table.level, strict=True)
+    ]
+    if "class" not in table:
+        return labels
+    return [f"{label} ({name})" for label, name in zip(labels, table["class"], strict=True)]

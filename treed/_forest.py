@@ -1,0 +1,139 @@
+"""A fitted model's contents: the design, the sampled trees and their leaves."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treed._design import Design
+from treed._features import UNSEEN_CODE, CategoricalFeature
+from treed._posterior import MISSING_CODE, Floats, Indices, Leaves, Traces, Trees
+
+LINKS = {
+    "gaussian": "identity",
+    "poisson": "log",
+    "negative_binomial": "log",
+    "gamma": "log",
+    "binomial": "logit",
+    "multinomial": "softmax",
+    "dirichlet": "softmax",
+}
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """The prior's settings as fitted."""
+
+    prior_scale: float
+    sigma_df: float
+    sigma_scale: float
+    dispersion: float
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the chains did."""
+
+    traces: Traces
+    moves: list[str]
+    proposed: NDArray[np.int64]  # (chains, moves)
+    accepted: NDArray[np.int64]
+    n_steps: int
+    timed_out: bool
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Encoded training rows, evenly spaced, on which trees are compared with each other."""
+
+    codes: NDArray[np.uint8]
+    regressors: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Leaves take the design's centred and scaled terms, and give the response's own units."""
+
+    family: str
+    response_name: str
+    classes: NDArray[Any] | None
+    design: Design
+    trees: Trees
+    leaves: Leaves
+    draws: Indices  # (chains, draws)
+    frontier: Indices
+    hyperparameters: Hyperparameters
+    run: Run
+    probes: Probes
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def link(self) -> str:
+        return LINKS[self.family]
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """Each tree's number of leaves."""
+        return (np.diff(self.trees.starts) + 1) // 2
+
+    @property
+    def best(self) -> int:
+        """The frontier's tree at the draws' median size, the smaller of two middle sizes."""
+        median = np.quantile(self.sizes[self.draws], 0.5, method="lower")
+        return int(self.frontier[np.abs(self.sizes[self.frontier] - median).argmin()])
+
+    @cached_property
+    def right_child(self) -> NDArray[np.int64]:
+        """Each split's right child, counted over all trees. Its left child is the next node."""
+        return np.repeat(self.trees.starts[:-1], np.diff(self.trees.starts)) + self.trees.right
+
+    @cached_property
+    def node_weight(self) -> Floats:
+        """The training weight at each node."""
+        return self.subtree_sums(self.leaves.weight[self.trees.leaf])
+
+    def subtree_sums(self, at_leaves: NDArray[Any]) -> NDArray[Any]:
+        """For each node, the sum of `at_leaves` (nodes,) over the leaves below it."""
+        levels, nodes = [], self.trees.starts[:-1]
+        while len(splits := nodes[self.trees.variable[nodes] >= 0]):
+            levels.append(splits)
+            nodes = np.concatenate([splits + 1, self.right_child[splits]])
+        sums = at_leaves.copy()
+        for splits in reversed(levels):
+            sums[splits] = sums[splits + 1] + sums[self.right_child[splits]]
+        return sums
+
+    def nodes_of(self, tree: int) -> NDArray[np.int64]:
+        return np.arange(self.trees.starts[tree], self.trees.starts[tree + 1])
+
+    def leaves_of(self, tree: int) -> Indices:
+        """A tree's rows of `leaves`, from left to right: a leaf's id is its place here."""
+        leaves = self.trees.leaf[self.nodes_of(tree)]
+        return leaves[leaves >= 0]
+
+    def goes_left(self, splits: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """(splits, codes): the rules, with what training never saw sent to the larger child."""
+        left = np.unpackbits(self.trees.left_codes[splits], axis=1, bitorder="little").view(bool)
+        larger = self.node_weight[splits + 1] >= self.node_weight[self.right_child[splits]]
+        features, variables = self.design.split_features, self.trees.variable[splits]
+        complete = np.array([not feature.has_missing for feature in features], dtype=bool)
+        levelled = np.array([isinstance(f, CategoricalFeature) for f in features], dtype=bool)
+        for code, never_seen in ((MISSING_CODE, complete), (UNSEEN_CODE, levelled)):
+            left[:, code] = np.where(never_seen[variables], larger, left[:, code])
+        return left
+
+    def thinned_draws(self, most: int) -> Indices:
+        """(chains, draws): evenly spaced draws, about `most` in all at most."""
+        n_chains, n_draws = self.draws.shape
+        return self.draws[:, evenly_spaced(n_draws, max(1, most // n_chains))]
+
+
+def evenly_spaced(length: int, most: int) -> NDArray[np.intp]:
+    """At most `most` positions, spread over a sequence."""
+    count = min(length, most)
+    return (2 * np.arange(count) + 1) * length // (2 * count)

@@ -1,0 +1,189 @@
+"""Prediction by one tree or by the average of many.
+
+Draws share most of their leaves. A region is a leaf together with the rules that lead to it, and
+each distinct region is evaluated once, weighted by the share of the trees that have it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from swar import _core
+from swar._common.parallel import Control, map_tasks
+from treed._design import BLOCK_ROWS, Values
+from treed._forest import Forest
+from treed._posterior import Floats, Indices
+
+LANES = 8  # the kernel takes terms in multiples of this
+LEAST_PROBABILITY = 1e-15  # rounding must not make an outcome impossible
+
+
+@dataclass(frozen=True)
+class Members:
+    """Every (region, row) pair, sorted by region."""
+
+    regions: Indices
+    rows: Indices
+
+    def by_region(self) -> list[tuple[int, slice]]:
+        starts = np.flatnonzero(np.diff(self.regions, prepend=-1, append=-1))
+        return [(self.regions[start], slice(start, stop)) for start, stop in pairwise(starts)]
+
+
+class Mixture:
+    """The equal-weight average of `trees`, which may repeat."""
+
+    def __init__(self, forest: Forest, trees: ArrayLike, *, extrapolate: bool) -> None:
+        self.forest = forest
+        self.trees, counts = np.unique(np.asarray(trees), return_counts=True)
+        nodes, owners, steps = _leaf_paths(forest, self.trees)
+        self._rules, paths = _distinct_rules(forest, steps)
+        first, regions = _distinct_rows(np.column_stack([forest.trees.leaf[nodes], paths]))
+        self._paths = paths[first]
+        self._nodes = nodes[first]
+        self.leaves = forest.trees.leaf[self._nodes]
+        self.shares = np.bincount(regions, counts[owners]) / counts.sum()
+        self.regions_of_tree = sparse.csr_array((np.ones(len(nodes)), (owners, regions)))
+
+        fits = forest.leaves
+        self._coefficients = _padded(fits.coefficients[self.leaves])
+        self._lower, self._upper = (
+            _terms(np.full_like(bound[self.leaves], far) if extrapolate else bound[self.leaves])
+            for bound, far in ((fits.lower, -np.inf), (fits.upper, np.inf))
+        )
+
+    def means(self, values: Values, n_jobs: int | None) -> Floats:
+        """(rows,) mean responses, or (rows, classes) probabilities."""
+        means = self.map_blocks(Mixture._block_means, values, n_jobs)
+        if self.forest.classes is None:
+            return means[:, 0]
+        means = np.clip(means, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        return np.column_stack([1 - means, means]) if self.forest.link == "logit" else means
+
+    def leaf_ids(self, values: Values, n_jobs: int | None) -> NDArray[np.intp]:
+        """Each row's leaf, where the mixture is of one tree."""
+        return self.map_blocks(Mixture._block_leaf_ids, values, n_jobs)
+
+    def map_blocks(
+        self,
+        work: Callable[["Mixture", Values, Control], NDArray[Any]],
+        values: Values,
+        n_jobs: int | None,
+        block_rows: int = BLOCK_ROWS,
+    ) -> NDArray[Any]:
+        """Join the results of `work` on blocks of rows, done on threads."""
+        blocks = [values[rows] for rows in values.blocks(block_rows)] or [values]
+        return np.concatenate(
+            list(map_tasks(work, self, blocks, n_jobs=n_jobs, label="Predicting"))
+        )
+
+    def members(self, codes: NDArray[np.uint8]) -> Members:
+        room = codes.shape[1] * len(self.trees)
+        regions, rows = np.empty((2, room), dtype=np.int32)
+        n_pairs = self._router(codes).list_members(regions, rows)
+        order = np.argsort(regions[:n_pairs], kind="stable")
+        return Members(regions[order], rows[order])
+
+    def predictors(self, members: Members, regressors: Floats) -> Floats:
+        """(pairs, outputs): each pair's linear predictor, without the offset."""
+        terms = _terms(regressors)
+        predictors = np.empty((len(members.rows), self._coefficients.shape[1]))
+        for region, pairs in members.by_region():
+            clipped = self._clipped(terms[members.rows[pairs]], region)
+            predictors[pairs] = clipped @ self._coefficients[region].T
+        return predictors
+
+    def predictor_variances(self, members: Members, regressors: Floats) -> Floats:
+        """(pairs,): xᵀ Σ x, for leaves that have one output."""
+        terms = _terms(regressors)
+        variances = np.empty(len(members.rows))
+        for region, pairs in members.by_region():
+            covariance = self.forest.leaves.covariance[self.leaves[region], 0]
+            clipped = self._clipped(terms[members.rows[pairs]], region)[:, : len(covariance)]
+            variances[pairs] = np.einsum("rt,rt->r", clipped @ covariance, clipped)
+        return variances
+
+    def _clipped(self, terms: Floats, region: int) -> Floats:
+        return np.minimum(np.maximum(terms, self._lower[region]), self._upper[region])
+
+    def _router(self, codes: NDArray[np.uint8]) -> _core.RowRouter:
+        return _core.RowRouter(codes, *self._rules, self._paths)
+
+    def _block_means(self, values: Values, control: Control) -> Floats:
+        design = self.forest.design
+        means = np.zeros((len(values), self._coefficients.shape[1]))
+        averager = _core.RegionAverager(
+            self.forest.link, self.shares, self._coefficients, self._lower, self._upper
+        )
+        router = self._router(design.codes(values))
+        averager.add_means(
+            router, _terms(design.regressors(values)), values.offset, means, control.stop
+        )
+        return means
+
+    def _block_leaf_ids(self, values: Values, _: Control) -> NDArray[np.intp]:
+        members = self.members(self.forest.design.codes(values))
+        ids = np.empty(len(values), dtype=np.intp)
+        ids[members.rows] = np.argsort(np.argsort(self._nodes))[members.regions]
+        return ids
+
+
+def _padded(array: Floats) -> Floats:
+    padded = np.zeros((*array.shape[:-1], -(-array.shape[-1] // LANES) * LANES))
+    padded[..., : array.shape[-1]] = array
+    return padded
+
+
+def _terms(regressors: Floats) -> Floats:
+    return _padded(np.column_stack([np.ones(len(regressors)), regressors]))
+
+
+def _leaf_paths(forest: Forest, trees: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """Each leaf's node, its tree's place in `trees`, and its steps from the root.
+
+    A step is 2 · node, plus 1 if it goes right; −1 fills the rest of a row.
+    """
+    nodes, owners = forest.trees.starts[trees], np.arange(len(trees))
+    steps = np.empty((len(trees), 0), dtype=np.int64)
+    by_depth = []
+    while len(nodes):
+        ended = forest.trees.variable[nodes] < 0
+        by_depth.append((nodes[ended], owners[ended], steps[ended]))
+        splits, steps = nodes[~ended], steps[~ended]
+        steps = np.vstack([np.column_stack([steps, 2 * splits + side]) for side in (0, 1)])
+        nodes = np.concatenate([splits + 1, forest.right_child[splits]])
+        owners = np.tile(owners[~ended], 2)
+    all_nodes, all_owners, all_steps = zip(*by_depth, strict=True)
+    filled = [
+        np.hstack([steps, np.full((len(steps), len(by_depth) - depth), -1)])
+        for depth, steps in enumerate(all_steps)
+    ]
+    return np.concatenate(all_nodes), np.concatenate(all_owners), np.vstack(filled)
+
+
+def _distinct_rules(
+    forest: Forest, steps: NDArray[np.int64]
+) -> tuple[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]], Indices]:
+    """The rules and paths that `RowRouter` takes. Paths are sorted, as order makes no region."""
+    taken = steps >= 0
+    splits, split_of_step = np.unique(steps[taken] // 2, return_inverse=True)
+    variables, goes_left = forest.trees.variable[splits], forest.goes_left(splits)
+    keys = np.column_stack([variables, np.packbits(goes_left, axis=1).view(np.int32)])
+    first, rule_of_split = _distinct_rows(keys)
+    rule_starts = np.searchsorted(variables[first], np.arange(len(forest.design.split_on) + 1))
+    rules, edges = np.nonzero(np.diff(goes_left[first], axis=1, append=False))
+    edge_starts = np.searchsorted(rules, np.arange(len(first) + 1))
+    paths = np.full(steps.shape, -1, dtype=np.int32)
+    paths[taken] = 2 * rule_of_split[split_of_step] + steps[taken] % 2
+    return (rule_starts, edge_starts, edges.astype(np.uint8)), -np.sort(-paths, axis=1)
+
+
+def _distinct_rows(keys: Indices) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where each distinct row first is, in order of the first column, and which one each row is."""
+    as_bytes = np.ascontiguousarray(keys, dtype=">i4").view(f"V{4 * keys.shape[1]}")[:, 0]
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]

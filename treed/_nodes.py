@@ -1,0 +1,83 @@
+"""One tree as linked nodes, for the code that prints or draws it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treed._features import UNSEEN_CODE, CategoricalFeature, Feature, NumericFeature
+from treed._forest import Forest
+from treed._posterior import MISSING_CODE
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The codes of one feature that a row may have."""
+
+    feature: Feature
+    allowed: NDArray[np.bool_]
+
+    @property
+    def takes_missing(self) -> bool:
+        return bool(self.allowed[MISSING_CODE])
+
+    @property
+    def takes_unseen(self) -> bool:
+        return bool(self.allowed[UNSEEN_CODE])
+
+    def bounds(self) -> tuple[float | None, float | None]:
+        """A number must be above the first and at most the second; None is no bound."""
+        assert isinstance(self.feature, NumericFeature)
+        edges = [None, *self.feature.cuts.tolist(), None]
+        bins = np.flatnonzero(self.allowed[: self.feature.n_codes])
+        if len(bins) == 0:
+            raise ValueError(f"the model is damaged: its rules on {self.feature.name!r} conflict")
+        return edges[bins[0]], edges[bins[-1] + 1]
+
+    def levels(self, *, allowed: bool = True) -> list[str]:
+        """The training levels that are allowed, or those that are not."""
+        assert isinstance(self.feature, CategoricalFeature)
+        return self.feature.levels_of(np.flatnonzero(self.allowed == allowed))
+
+
+@dataclass(eq=False)
+class Node:
+    depth: int
+    path: dict[int, Condition]  # what the rules above ask of each variable, first asked first
+    branch: Condition | None  # what the parent's rule alone asks
+    children: list["Node"] = field(default_factory=list)
+    variable: int = -1  # of the parent's rule
+    leaf_id: int = -1
+
+
+def linked_nodes(forest: Forest, tree: int) -> list[Node]:
+    """A tree's nodes in preorder, so leaves come in the order of their ids."""
+    nodes, waiting, n_leaves = [], [Node(0, {}, None)], 0
+    for position in forest.nodes_of(tree):
+        node = waiting.pop()
+        nodes.append(node)
+        variable = int(forest.trees.variable[position])
+        if variable < 0:
+            node.leaf_id, n_leaves = n_leaves, n_leaves + 1
+            continue
+        left = forest.goes_left(np.array([position]))[0]
+        node.children = list(
+            _children(node, forest.design.split_features[variable], variable, left)
+        )
+        waiting += reversed(node.children)
+    return nodes
+
+
+def _children(
+    parent: Node, feature: Feature, variable: int, goes_left: NDArray[np.bool_]
+) -> Iterator[Node]:
+    reaching = np.ones_like(goes_left)
+    if variable in parent.path:
+        reaching = parent.path[variable].allowed
+    if isinstance(feature, CategoricalFeature):
+        # Levels that cannot arrive join the unseen ones, so that no branch need list them.
+        goes_left = np.where(reaching, goes_left, goes_left[UNSEEN_CODE])
+    for side in (goes_left, ~goes_left):
+        path = {**parent.path, variable: Condition(feature, side & reaching)}
+        yield Node(parent.depth + 1, path, Condition(feature, side), variable=variable)

@@ -1,0 +1,1 @@
+"""Plots. Each takes `ax=None` where one Axes does, and returns the Axes."""

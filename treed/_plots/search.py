@@ -1,0 +1,106 @@
+"""Plots of the search: traces, fit against size, and groups of draws."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from swar._common.options import check_choice
+from swar._common.plotting import axes
+from treed._base import TreedEstimator, fitted_forest
+from treed._groups import group_draws
+from treed._plots.style import FAINT, INK, MUTED, PALETTE, color_of, finish
+from treed._posterior import Floats
+from treed._text import counted, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SIZE = (7.5, 4.2)
+QUANTITIES = {"log_marginal_likelihood": "log marginal likelihood", "n_leaves": "leaves"}
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+CALLOUT: dict[str, Any] = {
+    "textcoords": "offset points",
+    "color": INK,
+    "weight": "bold",
+    "arrowprops": {"arrowstyle": "-", "shrinkB": 0},
+}
+
+
+def plot_traces(
+    model: TreedEstimator, *, quantity: str = "log_marginal_likelihood", ax: Axes | None = None
+) -> Axes:
+    """Show each restart's "log_marginal_likelihood" or "n_leaves" by step.
+
+    Chains that settle at different heights sit in different modes.
+    """
+    traces = fitted_forest(model).run.traces
+    values = getattr(traces, check_choice("quantity", quantity, QUANTITIES))
+    ax = axes(ax, SIZE)
+    ax.axvspan(0, np.median(traces.steps[:, traces.n_warmup]), color=FAINT, label="warm-up")
+    for chain, (steps, trace) in enumerate(zip(traces.steps, values, strict=True)):
+        label = f"chain {chain}" if len(values) <= len(PALETTE) else None
+        ax.plot(steps, trace, color=color_of(chain), linewidth=0.8, alpha=0.85, label=label)
+    settled = values[:, traces.n_warmup // 4 :]  # the first climb would flatten all the rest
+    margin = 0.15 * np.ptp(settled) + 0.5
+    ax.set_ylim(settled.min() - margin, settled.max() + margin)
+    ax.margins(x=0)
+    ax.locator_params(integer=True, nbins=7)
+    ax.ticklabel_format(style="plain", useOffset=False)
+    ax.legend(**BESIDE)
+    return finish(ax, "Traces by restart", "step", QUANTITIES[quantity])
+
+
+def plot_frontier(model: TreedEstimator, *, ax: Axes | None = None) -> Axes:
+    """Show fit against tree size: the best visited tree of each size, and the draws."""
+    forest = fitted_forest(model)
+    fits, sizes, drawn = forest.trees.log_marginal_likelihood, forest.sizes, np.unique(forest.draws)
+    ax = axes(ax, SIZE)
+    ax.plot(sizes[drawn], fits[drawn], "_", color=MUTED, alpha=0.6, label="draws")
+    ax.plot(
+        sizes[forest.frontier], fits[forest.frontier], ".-", color=color_of(0), label="frontier"
+    )
+    best = f"best tree ({counted(sizes[forest.best], 'leaf', 'leaves')})"
+    ax.plot(sizes[forest.best], fits[forest.best], "o", color=color_of(1), markersize=8, label=best)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.ticklabel_format(style="plain", useOffset=False)
+    ax.legend(frameon=False)
+    return finish(ax, "Fit against tree size", "leaves", "log marginal likelihood")
+
+
+def plot_groups(
+    model: TreedEstimator, *, by: str = "fit", n_groups: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """Map the draws so that similar trees lie close, coloured as `model.groups` clusters them.
+
+    A dot's area shows how often its tree was drawn, and a number marks each group's central tree.
+    """
+    grouping = group_draws(fitted_forest(model), by, n_groups)
+    points, drawn = _principal_coordinates(grouping.distances), grouping.counts.sum(axis=0)
+    areas = 12 + 600 * drawn / drawn.sum()
+    ax = axes(ax, (8, 4.8))
+    for row, center in zip(grouping.table().itertuples(), grouping.centers(), strict=True):
+        inside = grouping.labels == row.group
+        n_chains = grouping.counts[:, inside].any(axis=1).sum()
+        label = f"{row.group}: {percent(row.share)} of draws, {counted(n_chains, 'chain')}"
+        ax.scatter(
+            *points[inside].T, s=areas[inside], color=color_of(row.group), alpha=0.5, linewidths=0
+        )
+        ax.plot([], [], "o", color=color_of(row.group), label=label)
+        ax.annotate(str(row.group), tuple(points[center]), (9, 9), **CALLOUT)
+    ax.margins(0.1)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.legend(title="group", **BESIDE)
+    return finish(
+        ax, f"Draws by the distance between their {by}s", "first coordinate", "second coordinate"
+    )
+
+
+def _principal_coordinates(distances: Floats) -> Floats:
+    """(points, 2): classical multidimensional scaling."""
+    squared = distances**2
+    centered = squared - squared.mean(axis=0) - squared.mean(axis=1)[:, None] + squared.mean()
+    values, vectors = np.linalg.eigh(-centered / 2)
+    leading = (vectors * np.sqrt(np.maximum(values, 0)))[:, :-3:-1]
+    return np.pad(leading, ((0, 0), (0, 2 - leading.shape[1])))

@@ -1,0 +1,87 @@
+"""Each leaf's rule, as text that is also a `pandas.DataFrame.query` expression."""
+
+import keyword
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treed._features import CategoricalFeature
+from treed._forest import Forest
+from treed._nodes import Condition, Node, linked_nodes
+from treed._posterior import Floats
+
+ALL_ROWS = "all rows"
+
+
+def rules_table(forest: Forest, tree: int, *, all_missing: bool) -> pd.DataFrame:
+    leaf_nodes = [node for node in linked_nodes(forest, tree) if not node.children]
+    weights = forest.leaves.weight[forest.leaves_of(tree)]
+    return pd.DataFrame(
+        {
+            "leaf": np.arange(len(leaf_nodes)),
+            "rule": [_rule_text(node, all_missing) for node in leaf_nodes],
+            "n": as_counts(weights),
+            "share": weights / weights.sum(),
+            **leaf_responses(forest, tree),
+        }
+    )
+
+
+def leaf_responses(forest: Forest, tree: int) -> dict[str, Floats]:
+    """What the training rows of each leaf had as their response."""
+    leaves = forest.leaves_of(tree)
+    means = forest.leaves.response_mean[leaves]
+    if forest.classes is not None and len(forest.classes) > 2:
+        return {f"mean_{label}": means[:, at] for at, label in enumerate(forest.classes)}
+    if forest.design.exposure is None:
+        return {"mean": means[:, -1]}
+    exposure = forest.leaves.exposure[leaves]
+    totals = means[:, 0] * forest.leaves.weight[leaves]
+    return {"mean": means[:, 0], "exposure": exposure, "rate": totals / exposure}
+
+
+def as_counts(weights: Floats) -> Any:
+    """Integers, unless some weight is a fraction."""
+    return weights if (weights % 1).any() else weights.astype(np.int64)
+
+
+def number_text(number: float) -> str:
+    """Every digit that reading the number back needs, and no more."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def range_text(name: str, condition: Condition, at_most: str = "<=") -> str:
+    above, up_to = (None if bound is None else number_text(bound) for bound in condition.bounds())
+    if up_to is None:
+        return f"{name} > {above}"
+    return f"{name} {at_most} {up_to}" if above is None else f"{above} < {name} {at_most} {up_to}"
+
+
+def _rule_text(node: Node, all_missing: bool) -> str:
+    conditions = [condition_text(asked, all_missing=all_missing) for asked in node.path.values()]
+    return " and ".join(conditions) or ALL_ROWS
+
+
+def condition_text(condition: Condition, *, all_missing: bool = False) -> str:
+    feature = condition.feature
+    name = feature.name
+    if not name.isidentifier() or keyword.iskeyword(name):
+        name = f"`{name.replace('`', '``')}`"
+    if isinstance(feature, CategoricalFeature):
+        text = _levels_text(name, condition, quote=feature.is_text)
+        passes_missing = condition.takes_unseen  # a missing value is "not in" any list
+    else:
+        text, passes_missing = range_text(name, condition), False
+    if passes_missing == condition.takes_missing or not (feature.has_missing or all_missing):
+        return text
+    return f"{text} and {name}.notna()" if passes_missing else f"({text} or {name}.isna())"
+
+
+def _levels_text(name: str, condition: Condition, *, quote: bool) -> str:
+    """The side that unseen levels take is written by what it excludes."""
+    negated = condition.takes_unseen
+    levels = [repr(level) if quote else level for level in condition.levels(allowed=not negated)]
+    if len(levels) == 1:
+        return f"{name} {'!=' if negated else '=='} {levels[0]}"
+    return f"{name} {'not in' if negated else 'in'} [{', '.join(levels)}]"

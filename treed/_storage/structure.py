@@ -1,0 +1,47 @@
+"""The check that stored node arrays are trees."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treed._features import Feature, NumericFeature
+from treed._posterior import MAX_LEAVES, MISSING_CODE, Trees
+
+
+def require(holds: Any, fault: str) -> None:
+    if not np.all(holds):
+        raise ValueError(fault)
+
+
+def check_trees(trees: Trees, features: list[Feature], n_leaves: int) -> None:
+    """Walk down all trees at once. Each node must fill its span of the preorder exactly."""
+    starts = trees.starts
+    require(starts[0] == 0 and starts[-1] == len(trees.variable), "its trees do not span its nodes")
+    require(starts[1:] > starts[:-1], "its trees are out of order")
+    require(np.diff(starts) < 2 * MAX_LEAVES, "a tree is too large")
+    splits = trees.variable >= 0
+    require(trees.variable < len(features), "a rule's variable is out of range")
+    require(trees.leaf[splits] == -1, "a split has a leaf's index")
+    require((trees.leaf[~splits] >= 0) & (trees.leaf[~splits] < n_leaves), "a leaf is out of range")
+
+    nodes, ends, roots = starts[:-1], starts[1:], starts[:-1]
+    while len(nodes):
+        is_split = splits[nodes]
+        require(ends[~is_split] == nodes[~is_split] + 1, "a tree has nodes that no path reaches")
+        nodes, ends, roots = nodes[is_split], ends[is_split], roots[is_split]
+        right = roots + trees.right[nodes]
+        require((nodes + 1 < right) & (right < ends), "a tree has a cycle or a child out of range")
+        nodes, ends, roots = np.r_[nodes + 1, right], np.r_[right, ends], np.r_[roots, roots]
+    for variable, feature in enumerate(features):
+        _check_rules(trees.left_codes[trees.variable == variable], feature)
+
+
+def _check_rules(left_codes: NDArray[np.uint8], feature: Feature) -> None:
+    left = np.unpackbits(left_codes, axis=1, bitorder="little").view(bool)
+    known = left[:, : feature.n_codes]
+    fault = f"a rule on {feature.name!r} is not a split"
+    require(known.any(axis=1) & ~known.all(axis=1), fault)
+    require(~left[:, feature.n_codes : MISSING_CODE], fault)
+    if isinstance(feature, NumericFeature):
+        require(known[:, :-1] >= known[:, 1:], fault)
