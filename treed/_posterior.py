@@ -80,13 +80,15 @@ class Leaves:
     Multinomial and Dirichlet leaves have an output for each class, and the others one. A
     Dirichlet leaf's coefficients are the logs of its posterior mean shares, so that softmax
     predicts for both. Gaussian coefficients follow a t distribution with `sigma_df + weight`
-    degrees of freedom and scale matrix `covariance`.
+    degrees of freedom and scale matrix `covariance`. A multinomial class's covariance is that of
+    its coefficients less those of class 0.
     """
 
     coefficients: Floats  # (leaves, outputs, terms)
     covariance: Floats  # (leaves, outputs, terms, terms), dispersion included
     dispersion: Floats  # (leaves,): φ, or the squared scale of a Gaussian leaf's errors
     weight: Floats  # (leaves,): the summed weight of the training rows
+    exposure: Floats  # (leaves,): Σ weight · exp(offset) under a log link, or else the weight
     response_mean: Floats  # (leaves, outputs): the rows' mean response, or class shares
     lower: Floats  # (leaves, terms - 1): each regressor's least value among the rows
     upper: Floats

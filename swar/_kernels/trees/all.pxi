@@ -1,1 +1,16 @@
-# The trees kernels, in dependency order.
+# The tree sampler's kernels, in dependency order.
+
+include "support.pxi"
+include "numerics.pxi"
+include "rule.pxi"
+include "prior.pxi"
+include "tree.pxi"
+include "moves.pxi"
+include "leaf_model.pxi"
+include "laplace.pxi"
+include "glm.pxi"
+include "multinomial.pxi"
+include "partition.pxi"
+include "chain.pxi"
+include "greedy.pxi"
+include "report.pxi"

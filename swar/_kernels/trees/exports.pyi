@@ -1,0 +1,70 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from treed._posterior import Floats, Indices, Leaves
+from treed._sampler.problem import Problem
+
+_Stop = NDArray[np.uint8]
+
+class LeafModel:
+    def log_constant(self) -> float: ...
+
+class DirichletLeaf(LeafModel):
+    def __init__(self, problem: Problem, targets: Floats, stop: _Stop) -> None: ...
+
+class GaussianLeaf(LeafModel):
+    def __init__(
+        self,
+        problem: Problem,
+        targets: Floats,
+        stop: _Stop,
+        precision: Floats,
+        sigma_df: float,
+        sigma_scale: float,
+    ) -> None: ...
+
+class GlmLeaf(LeafModel):
+    def __init__(
+        self, problem: Problem, targets: Floats, stop: _Stop, precision: Floats, dispersion: float
+    ) -> None: ...
+
+class DispersedLeaf(GlmLeaf): ...
+
+class MultinomialLeaf(LeafModel):
+    def __init__(
+        self, problem: Problem, targets: Floats, stop: _Stop, precision: Floats
+    ) -> None: ...
+
+class TreeChain:
+    n_leaves: int
+    log_marginal_likelihood: float
+    log_prior: float
+    def __init__(
+        self, problem: Problem, model: LeafModel, seed: int, move_counts: NDArray[np.int64]
+    ) -> None: ...
+    def rules(self) -> bytes: ...
+    def frontier(self) -> dict[int, tuple[float, bytes]]: ...
+    def move_to(self, rules: bytes) -> None: ...
+    def refresh(self, share: float) -> None: ...
+    def advance(self, n_steps: int, power: float, deadline: float) -> int: ...
+
+class GreedyGrowth:
+    def __init__(
+        self, chain: TreeChain, variable_share: float, max_sample: int, slack: float
+    ) -> None: ...
+    def grow(self, deadline: float) -> None: ...
+
+class TreeSpeller:
+    def __init__(self, problem: Problem) -> None: ...
+    def spell(self, rules: bytes) -> tuple[bytes, float]: ...
+
+class LeafFitter:
+    def __init__(
+        self,
+        problem: Problem,
+        model: LeafModel,
+        leaves: Leaves,
+        scores: Floats,
+        predictors: Floats | None = None,
+    ) -> None: ...
+    def fit(self, nodes: NDArray[np.uint8], places: Indices) -> None: ...

@@ -1,0 +1,199 @@
+# One Metropolis-Hastings chain over trees.
+
+cdef struct KnownScores:
+    uint64_t key
+    double scores[2]
+
+
+@cython.final
+cdef class TreeChain(MemoryOwner):
+    """Starts as a single leaf. Trees pass to and from Python as the bytes of their rules."""
+
+    cdef EditableTree tree
+    cdef RowPartition partition
+    cdef LeafModel model
+    cdef RandomStream random
+    cdef bint is_screened
+    cdef const uint8_t[::1] move_cycle  # each move, repeated in proportion to its chance
+    cdef int64_t[:, ::1] move_counts  # proposed and accepted
+
+    cdef KnownScores* known  # leaves scored before, by their region's key
+    cdef uint64_t known_mask
+
+    cdef double* frontier_scores  # by leaf count
+    cdef SplitRule* frontier_rules  # the tree with b leaves starts at (b − 1)²
+
+    cdef readonly double log_marginal_likelihood
+    cdef readonly double log_prior
+
+    def __init__(self, problem, LeafModel model, uint64_t seed, move_counts):
+        self.tree = EditableTree(TreePrior(problem))
+        self.partition = RowPartition(problem, self.tree, model)
+        self.model = model
+        self.random = RandomStream(seed)
+        self.is_screened = problem.is_screened and not model.is_exact
+        self.move_cycle = problem.move_cycle
+        self.move_counts = move_counts
+        self.known_mask = (1 << problem.cache_bits) - 1
+        self.known = <KnownScores*>self.allocate(self.known_mask + 1, sizeof(KnownScores))
+        cdef int size, max_leaves = self.tree.prior.max_leaves
+        self.frontier_scores = self.allocate_doubles(max_leaves + 1)
+        self.frontier_rules = <SplitRule*>self.allocate(max_leaves ** 2, sizeof(SplitRule))
+        for size in range(max_leaves + 1):
+            self.frontier_scores[size] = -INFINITY
+        with nogil:
+            model.expand(self.partition.rows(self.tree.nodes), 1)
+            self.partition.sum_afresh(self.tree.nodes)
+        self.refresh(1)
+
+    @property
+    def n_leaves(self):
+        return self.tree.n_leaves
+
+    def rules(self):
+        """The current tree."""
+        cdef bytearray out = bytearray(self.tree.nodes.size * sizeof(SplitRule))
+        copy_rules(self.tree.nodes, <SplitRule*><char*>out)
+        return bytes(out)
+
+    def frontier(self):
+        """The score and rules of the best tree visited, by leaf count."""
+        cdef int size
+        return {
+            size: (
+                self.frontier_scores[size],
+                (<char*>self.frontier_tree(size))[:(2 * size - 1) * sizeof(SplitRule)],
+            )
+            for size in range(1, self.tree.prior.max_leaves + 1)
+            if self.frontier_scores[size] > -INFINITY
+        }
+
+    def move_to(self, bytes rules):
+        """Jump to a tree that a chain on the same problem has visited."""
+        self.partition.reserve(len(rules) // sizeof(SplitRule) // 2 + 1)
+        propose_rules(self.tree, rules)
+        self.partition.stage = STAGE_NEW
+        with nogil:
+            if self.score_proposal(EXACT):
+                self.accept_proposal()
+        self.refresh(1)
+
+    def refresh(self, double share):
+        """Move the screen's reference by `share` towards the current fit. For warm-up only."""
+        cdef int index
+        with nogil:
+            for index in range(self.tree.n_leaves):
+                self.refresh_leaf(&self.tree.nodes[self.tree.leaves[index]], share)
+            if not self.model.is_exact:
+                memset(self.known, 0, (self.known_mask + 1) * sizeof(KnownScores))
+            self.record_visit()
+
+    def advance(self, int64_t n_steps, double power, double deadline):
+        """Make proposals, with the likelihood raised to `power`. Returns how many it made."""
+        cdef int64_t done = 0
+        cdef int move
+        with nogil:
+            while done < n_steps and not self.model.stop[0] and not is_past(deadline):
+                move = self.move_cycle[self.random.below(self.move_cycle.shape[0])]
+                self.move_counts[0, move] += 1
+                if self.is_accepted(propose_move(move, self.tree, self.random), power):
+                    self.move_counts[1, move] += 1
+                    self.accept_proposal()
+                done += 1
+        return done
+
+    cdef bint is_accepted(self, double log_ratio, double power) noexcept nogil:
+        """The Metropolis-Hastings test, in two stages if screened (Christen and Fox 2005)."""
+        if log_ratio == NO_MOVE or not self.open_proposal():
+            return False
+        cdef NodeTotals old = sum_subtree(&self.tree.nodes[self.tree.site])
+        if not self.score_proposal(SCREEN if self.is_screened else EXACT):
+            return False
+        cdef NodeTotals new = sum_subtree(self.tree.proposed)
+        cdef double screen_gain = power * (new.scores[SCREEN] - old.scores[SCREEN])
+        log_ratio += new.log_prior + new.log_spare - old.log_prior - old.log_spare
+        if self.is_screened:
+            if not (self.random.accepts(log_ratio + screen_gain) and self.score_proposal(EXACT)):
+                return False
+            new = sum_subtree(self.tree.proposed)
+            log_ratio = -screen_gain
+        return self.random.accepts(log_ratio + power * (new.scores[EXACT] - old.scores[EXACT]))
+
+    cdef bint open_proposal(self) noexcept nogil:
+        """Look up the scores of the proposal's leaves. False if it is known to be impossible."""
+        cdef TreeNode* node
+        cdef KnownScores* known
+        cdef int index
+        if not self.tree.is_proposal_possible():
+            return False
+        self.partition.stage = STAGE_NEW
+        for index in range(self.tree.n_proposed):
+            node = &self.tree.proposed[index]
+            known = &self.known[node.key & self.known_mask]
+            if is_leaf(node) and known.key == node.key:
+                node.scores[SCREEN], node.scores[EXACT] = known.scores[SCREEN], known.scores[EXACT]
+                if known.scores[EXACT] == -INFINITY:
+                    return False
+        return True
+
+    cdef bint score_proposal(self, int kind) noexcept nogil:
+        """Give every proposed leaf its SCREEN or EXACT score. False if one is too small."""
+        cdef bint needs_rows = kind == EXACT and not self.model.is_exact, is_valid = True
+        cdef TreeNode* node
+        cdef int index
+        for index in range(self.tree.n_proposed):
+            node = &self.tree.proposed[index]
+            if is_valid and is_leaf(node) and isnan(node.scores[kind]):
+                is_valid = self.partition.prepare(STAGE_ORDERED if needs_rows else STAGE_SUMMED)
+                if is_valid and isnan(node.scores[kind]):
+                    node.scores[kind] = self.score_leaf(node, kind)
+            if is_leaf(node) and not isnan(node.scores[kind]):
+                self.remember(node)
+        return is_valid
+
+    cdef inline double score_leaf(self, const TreeNode* leaf, int kind) noexcept nogil:
+        cdef const double* statistics = self.partition.statistics(leaf)
+        if kind == SCREEN:
+            return self.model.screen_score(statistics)
+        return self.model.exact_score(statistics, self.partition.proposed_rows(leaf))
+
+    cdef inline void remember(self, const TreeNode* leaf) noexcept nogil:
+        cdef KnownScores* known = &self.known[leaf.key & self.known_mask]
+        known.key = leaf.key
+        known.scores[SCREEN], known.scores[EXACT] = leaf.scores[SCREEN], leaf.scores[EXACT]
+
+    cdef int accept_proposal(self) except -1 nogil:
+        self.partition.accept_proposal()
+        self.record_visit()
+        return 0
+
+    cdef void refresh_leaf(self, TreeNode* leaf, double share) noexcept nogil:
+        cdef double* statistics = self.partition.statistics(leaf)
+        leaf.scores[EXACT] = self.model.exact_score(statistics, self.partition.rows(leaf))
+        if not self.model.is_exact and leaf.scores[EXACT] > -INFINITY:
+            self.model.expand(self.partition.rows(leaf), share)
+            self.partition.sum_afresh(leaf)
+            leaf.scores[SCREEN] = self.model.screen_score(statistics)
+
+    cdef inline SplitRule* frontier_tree(self, int n_leaves) noexcept nogil:
+        return self.frontier_rules + (n_leaves - 1) * (n_leaves - 1)
+
+    cdef void record_visit(self) noexcept nogil:
+        cdef NodeTotals totals = sum_subtree(self.tree.nodes)
+        self.log_marginal_likelihood, self.log_prior = totals.scores[EXACT], totals.log_prior
+        if totals.scores[EXACT] > self.frontier_scores[self.tree.n_leaves]:
+            self.frontier_scores[self.tree.n_leaves] = totals.scores[EXACT]
+            copy_rules(self.tree.nodes, self.frontier_tree(self.tree.n_leaves))
+
+
+cdef int propose_rules(EditableTree tree, bytes rules) except -1:
+    """Propose a whole tree."""
+    cdef SplitRule rule
+    cdef size_t start
+    tree.begin(0)
+    for start in range(0, len(rules), sizeof(SplitRule)):
+        memcpy(&rule, <char*>rules + start, sizeof(SplitRule))
+        tree.add_split(&rule)
+    if not tree.is_proposal_possible():
+        raise ValueError("the tree has prior probability 0")
+    return 0

@@ -1,0 +1,95 @@
+# Memory, random numbers and the clock.
+
+cimport cython
+from libc.math cimport INFINITY, M_LN2, M_PI, NAN, exp, fabs, isnan, ldexp, log, log1p, pow, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
+from libc.stdlib cimport calloc, free, qsort
+from libc.string cimport memcmp, memcpy, memmove, memset
+
+cdef extern from "<time.h>" nogil:
+    struct timespec:
+        long tv_sec
+        long tv_nsec
+    int TIME_UTC
+    int timespec_get(timespec* now, int base)
+
+ctypedef const volatile uint8_t* StopPointer
+
+
+@cython.final
+cdef class ZeroedMemory:
+    """Zeroed bytes that start on a cache line."""
+
+    cdef void* allocation
+    cdef void* start
+
+    def __cinit__(self, size_t n_bytes):
+        self.allocation = calloc(n_bytes + 64, 1)
+        if self.allocation == NULL:
+            raise MemoryError(f"the tree sampler could not allocate {n_bytes:,} bytes")
+        self.start = <void*>((<uintptr_t>self.allocation + 63) & ~<uintptr_t>63)
+
+    def __dealloc__(self):
+        free(self.allocation)
+
+
+cdef class MemoryOwner:
+    """An object whose buffers live as long as it does."""
+
+    cdef list buffers
+
+    def __cinit__(self):
+        self.buffers = []
+
+    cdef void* allocate(self, size_t count, size_t item_size) except NULL:
+        cdef ZeroedMemory memory = ZeroedMemory(count * item_size)
+        self.buffers.append(memory)
+        return memory.start
+
+    cdef double* allocate_doubles(self, size_t count) except NULL:
+        return <double*>self.allocate(count, sizeof(double))
+
+    cdef int32_t* allocate_indices(self, size_t count) except NULL:
+        return <int32_t*>self.allocate(count, sizeof(int32_t))
+
+
+cdef inline uint64_t scramble_bits(uint64_t bits) noexcept nogil:
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebULL
+    return bits ^ (bits >> 31)
+
+
+@cython.final
+cdef class RandomStream:
+    """The SplitMix64 generator."""
+
+    cdef uint64_t state
+
+    def __init__(self, uint64_t seed):
+        self.state = scramble_bits(seed)
+
+    cdef inline uint64_t bits(self) noexcept nogil:
+        self.state += 0x9e3779b97f4a7c15ULL
+        return scramble_bits(self.state)
+
+    cdef inline double uniform(self) noexcept nogil:
+        return <int64_t>(self.bits() >> 11) / 9007199254740992.0
+
+    cdef inline int below(self, int limit) noexcept nogil:
+        return <int>(self.uniform() * limit)
+
+    cdef inline bint coin(self) noexcept nogil:
+        return self.bits() >> 63
+
+    cdef inline bint accepts(self, double log_ratio) noexcept nogil:
+        """True with probability min(1, ratio), and never for NaN."""
+        return log_ratio >= 0 or self.uniform() < exp(log_ratio)
+
+
+cdef inline bint is_past(double deadline) noexcept nogil:
+    """Whether the clock of Python's time.time() has reached the deadline."""
+    cdef timespec now
+    if deadline == INFINITY:
+        return False
+    timespec_get(&now, TIME_UTC)
+    return now.tv_sec + 1e-9 * now.tv_nsec >= deadline

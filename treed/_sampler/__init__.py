@@ -1,0 +1,79 @@
+"""Samples the posterior over trees: a pilot run, then independent chains."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from swar._common.parallel import map_tasks, thread_count
+from treed._posterior import Posterior, Settings, Traces, TrainingData
+from treed._sampler.chain import Run, Schedule, run_chain
+from treed._sampler.pilot import run_pilot
+from treed._sampler.problem import lay_out
+from treed._sampler.report import TreeCatalog, fit_catalog
+
+PILOT_TIME_SHARE = 0.2
+CHAINS_TIME_SHARE = 0.8  # of what the pilot leaves; fitting the leaves takes the rest
+
+
+def sample_posterior(
+    data: TrainingData, settings: Settings, *, seed: int, n_jobs: int | None, client: Any = None
+) -> Posterior:
+    """Without `max_time`, the result depends on the seed but not on `n_jobs` or `client`."""
+    seconds = settings.max_time or math.inf
+    deadline = time.time() + seconds
+    problem = lay_out(data, settings)
+    pilot_seed, chain_seeds = np.random.SeedSequence(seed).spawn(2)
+    [pilot] = map_tasks(
+        run_pilot,
+        (problem, settings, seconds * PILOT_TIME_SHARE),
+        pilot_seed.generate_state(1).tolist(),
+        n_jobs=1,
+        label="Pilot run",
+    )
+    n_chains = settings.n_chains or 16
+    n_steps = settings.n_steps or 200 * (pilot.n_leaves + 10)
+    n_draws = settings.n_draws or 12
+    schedule = Schedule.of(n_steps, n_draws)
+    threads = thread_count(n_jobs) if client is None else max(1, sum(client.nthreads().values()))
+    chain_seconds = (deadline - time.time()) * CHAINS_TIME_SHARE / math.ceil(n_chains / threads)
+    results = map_tasks(
+        run_chain,
+        Run(pilot.target, schedule, max(chain_seconds, 0)),
+        chain_seeds.generate_state(n_chains, np.uint64).tolist(),
+        n_jobs=n_jobs,
+        client=client,
+        label="Sampling trees",
+        total=n_chains * n_steps,
+    )
+    catalog = TreeCatalog(problem)
+    draws, traces, move_counts = [], [], []
+    best: dict[int, tuple[float, bytes]] = {}
+    for result in results:
+        draws.append(catalog.add(result.draws))
+        traces.append(result.trace)
+        move_counts.append(result.move_counts)
+        best.update({size: max(tree, best.get(size, tree)) for size, tree in result.frontier.items()})
+    frontier = catalog.add(best[size][1] for size in sorted(best))
+    trees, leaves = fit_catalog(pilot.target, catalog, pilot.log_constant, n_jobs)
+    steps, scores, log_priors, sizes = np.moveaxis(np.array(traces), 2, 0)
+    proposed, accepted = np.stack(move_counts, axis=1)
+    return Posterior(
+        trees=trees,
+        leaves=leaves,
+        draws=np.array(draws, dtype=np.int32),
+        frontier=np.array(frontier, dtype=np.int32),
+        traces=Traces(
+            steps.astype(np.int64),
+            scores + pilot.log_constant,
+            log_priors.copy(),
+            sizes.astype(np.int32),
+            schedule.n_warmup,
+        ),
+        proposed=proposed,
+        accepted=accepted,
+        prior=pilot.target.prior,
+        n_steps=n_steps,
+        timed_out=bool((steps[:, -1] < n_steps).any()),
+    )

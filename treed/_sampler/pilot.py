@@ -1,0 +1,201 @@
+"""The pilot run, which fixes every automatic setting for all chains (empirical Bayes)."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from swar._common.parallel import Control
+from treed._posterior import Floats, LeafPrior, Leaves, Settings
+from treed._sampler.chain import grow_greedily, new_chain
+from treed._sampler.problem import LOG_LINK_FAMILIES, Problem, Target
+from treed._sampler.report import FittedTree, fit_tree
+
+ROOT_ONLY = np.array([-1, 0, 0, 0, 0], dtype=np.int64).tobytes()  # the rules of a single leaf
+N_ROUNDS = 3
+UPDATES_PER_ROUND = 3
+STEPS_PER_LEAF = 20
+INTERCEPT_WIDENING = 3.0
+MAX_PRIOR_SHARE = 0.1  # of the data's information about the global GLM
+START_SCALE = 0.3
+SCALE_FACTOR = 1.0
+SIGMA_FACTOR = 1.0
+MIN_DISPERSION = {"poisson": 1.0, "negative_binomial": 1e-6, "gamma": 1e-8}
+
+
+@dataclass(frozen=True)
+class Pilot:
+    target: Target
+    n_leaves: int
+    log_constant: float
+
+
+def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control) -> Pilot:
+    """Alternate between growing a tree and fitting the prior to its leaves."""
+    problem, settings, seconds = task
+    deadline = time.time() + seconds
+    target = _starting_target(problem, settings, control)
+    rules, n_leaves = ROOT_ONLY, 1
+    for round_number in range(N_ROUNDS):
+        chain, _ = new_chain(target, seed + round_number, control)
+        chain.move_to(rules)
+        grow_greedily(chain, deadline, 1.0)
+        chain.advance(STEPS_PER_LEAF * (chain.n_leaves + 5), 1.0, deadline)
+        rules, n_leaves = chain.rules(), chain.n_leaves
+        for _ in range(UPDATES_PER_ROUND):
+            if control.stop[0]:
+                break
+            target = _refit_prior(target, settings, rules, control)
+        if time.time() > deadline:
+            break
+    target = replace(target, prior=replace(target.prior, scale=target.prior.scale * SCALE_FACTOR))
+    if settings.dispersion_by_leaf:
+        target = replace(target, prior=replace(target.prior, dispersion_by_leaf=True))
+    return Pilot(target, n_leaves, target.leaf_model(control.stop).log_constant())
+
+
+def _starting_target(problem: Problem, settings: Settings, control: Control) -> Target:
+    """Fit the GLM of all rows, and take the prior's mean and first dispersion from it."""
+    prior = LeafPrior(
+        mean=_intercept_only(problem),
+        scale=1.0,
+        intercept_scale=10.0,
+        sigma_df=settings.sigma_df,
+        sigma_scale=_least_variance(problem),
+        dispersion=settings.dispersion or 1.0,
+        dispersion_by_leaf=False,
+    )
+    target = Target.of(problem, prior)
+    if problem.family == "dirichlet":
+        return target
+    for _ in range(UPDATES_PER_ROUND):
+        fitted = fit_tree(target, ROOT_ONLY, control, predict=_needs_pearson(problem, settings))
+        # The ridge only keeps the fit finite: it is never stronger than one row's information.
+        scale = max(1.0, _evidence_scale(target, fitted.leaves, slice(1, None)))
+        prior = replace(_refit_spread(target, settings, fitted), scale=scale, intercept_scale=10 * scale)
+        target = replace(target, prior=prior)
+    if settings.prior_mean == "zero":
+        mean, start = np.zeros_like(prior.mean), 1.0
+    else:
+        mean, start = prior.mean + fitted.leaves.coefficients[0], START_SCALE
+    target = Target.of(problem, replace(prior, mean=mean))
+    return replace(target, prior=_with_scales(target, settings, start, start * INTERCEPT_WIDENING))
+
+
+def _intercept_only(problem: Problem) -> Floats:
+    """Coefficients that predict about the mean response."""
+    mean = np.zeros((problem.n_outputs, problem.n_terms))
+    weights, response = problem.weights, problem.response
+    total = (weights * response).sum()
+    if problem.family == "gaussian":
+        mean[0, 0] = np.average(response - problem.offset, weights=weights)
+    elif problem.family in LOG_LINK_FAMILIES:
+        mean[0, 0] = np.log((total or 0.5) / problem.exposures.sum())
+    elif problem.family == "binomial":
+        odds = (total + 0.5) / (weights.sum() - total + 0.5)
+        mean[0, 0] = np.log(odds) - np.average(problem.offset, weights=weights)
+    return mean
+
+
+def _least_variance(problem: Problem) -> float:
+    """A floor for λ, which a perfect fit would take to 0."""
+    residual = problem.response - problem.offset
+    residual = residual - np.average(residual, weights=problem.weights)
+    return 1e-10 * float(np.average(residual**2, weights=problem.weights) or 1.0)
+
+
+def _needs_pearson(problem: Problem, settings: Settings) -> bool:
+    return problem.family in LOG_LINK_FAMILIES and settings.dispersion is None
+
+
+def _refit_prior(target: Target, settings: Settings, rules: bytes, control: Control) -> Target:
+    if target.problem.family == "dirichlet":
+        return target
+    fitted = fit_tree(target, rules, control, predict=_needs_pearson(target.problem, settings))
+    slopes = slice(None) if settings.prior_mean == "zero" else slice(1, None)
+    scale = _evidence_scale(target, fitted.leaves, slopes)
+    intercept_scale = _evidence_scale(target, fitted.leaves, slice(1))
+    target = replace(target, prior=_refit_spread(target, settings, fitted))
+    return replace(target, prior=_with_scales(target, settings, scale, intercept_scale))
+
+
+def _with_scales(target: Target, settings: Settings, scale: float, intercept_scale: float) -> LeafPrior:
+    """The prior with these scales, as far as the settings leave them open."""
+    if settings.prior_scale is not None:
+        scale, intercept_scale = settings.prior_scale, settings.prior_scale * INTERCEPT_WIDENING
+    else:
+        scale = max(scale, _least_scale(target))
+        intercept_scale = max(intercept_scale, 1.5 * scale)
+    if settings.prior_mean == "zero":
+        intercept_scale = scale
+    elif target.problem.n_terms == 1:
+        scale = intercept_scale / INTERCEPT_WIDENING
+    return replace(target.prior, scale=scale, intercept_scale=intercept_scale)
+
+
+def _least_scale(target: Target) -> float:
+    """A single leaf sits at the global GLM, where the evidence would take c, and errors, to 0."""
+    problem, dispersion = target.problem, target.prior.dispersion
+    weight = problem.weights.sum()
+    mean = np.average(problem.response, weights=problem.weights)
+    information = {
+        "gaussian": 1.0,
+        "gamma": 1 / dispersion,
+        "poisson": mean / dispersion,
+        "negative_binomial": mean / (1 + dispersion * abs(mean)),
+        "binomial": mean * (1 - mean),
+        "multinomial": 0.5 / problem.n_outputs,
+    }[problem.family]
+    return float(max(MAX_PRIOR_SHARE * weight * information, 0.25) ** -0.5)
+
+
+def _determined(target: Target, leaves: Leaves) -> Floats:
+    """By leaf, free output and term: the share of the prior variance that the data remove."""
+    variances = np.diagonal(leaves.covariance, axis1=2, axis2=3)
+    if target.problem.family == "gaussian":
+        variances = variances / leaves.dispersion[:, None, None]
+    if target.problem.family == "multinomial":
+        variances = variances[:, 1:]
+    return np.clip(1 - variances / target.scales() ** 2, 0, 1)
+
+
+def _evidence_scale(target: Target, leaves: Leaves, terms: slice) -> float:
+    """MacKay's update towards the scale that maximises the marginal likelihood."""
+    squares = leaves.coefficients[:, :, terms] ** 2
+    if target.problem.family == "gaussian":
+        squares = squares / leaves.dispersion[:, None, None]
+    if target.problem.family == "multinomial":
+        squares = 2 * squares
+    determined = _determined(target, leaves)[:, :, terms].sum()
+    return float(np.clip(np.sqrt(squares.sum() / (determined + 1e-9)), 1e-6, 1e6))
+
+
+def _refit_spread(target: Target, settings: Settings, fitted: FittedTree) -> LeafPrior:
+    """The prior with λ or φ estimated from a fitted tree."""
+    problem, leaves = target.problem, fitted.leaves
+    if problem.family == "gaussian":
+        typical = np.exp(np.average(np.log(leaves.dispersion), weights=leaves.weight)) * SIGMA_FACTOR
+        sigma_scale = settings.sigma_scale or max(float(typical), _least_variance(problem))
+        return replace(target.prior, sigma_scale=sigma_scale)
+    if fitted.predictors is None:
+        return target.prior
+    degrees = problem.weights.sum() - _determined(target, leaves).sum()
+    if degrees < 0.1 * problem.weights.sum():
+        return target.prior
+    return replace(target.prior, dispersion=_pearson(problem, np.exp(fitted.predictors), degrees))
+
+
+def _pearson(problem: Problem, mean: Floats, degrees: float) -> float:
+    """The φ at which Pearson's statistic equals its degrees of freedom."""
+    least = MIN_DISPERSION[problem.family]
+    shares = problem.weights * (problem.response / mean - 1) ** 2 / degrees
+    if problem.family == "gamma":
+        return max(least, float(shares.sum()))
+    if problem.family == "poisson":
+        return max(least, float((shares * mean).sum()))
+
+    def excess(dispersion: float) -> float:
+        return float((shares / (1 / mean + dispersion)).sum() - 1)
+
+    return brentq(excess, least, 2 * shares.sum()) if excess(least) > 0 else least
