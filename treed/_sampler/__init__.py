@@ -54,7 +54,9 @@ def sample_posterior(
         draws.append(catalog.add(result.draws))
         traces.append(result.trace)
         move_counts.append(result.move_counts)
-        best.update({size: max(tree, best.get(size, tree)) for size, tree in result.frontier.items()})
+        best.update(
+            {size: max(tree, best.get(size, tree)) for size, tree in result.frontier.items()}
+        )
     frontier = catalog.add(best[size][1] for size in sorted(best))
     trees, leaves = fit_catalog(pilot.target, catalog, pilot.log_constant, n_jobs)
     steps, scores, log_priors, sizes = np.moveaxis(np.array(traces), 2, 0)

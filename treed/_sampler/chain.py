@@ -54,7 +54,9 @@ class ChainResult:
     move_counts: NDArray[np.int64]  # (2, moves): proposed and accepted
 
 
-def new_chain(target: Target, seed: int, control: Control) -> tuple[_core.TreeChain, NDArray[np.int64]]:
+def new_chain(
+    target: Target, seed: int, control: Control
+) -> tuple[_core.TreeChain, NDArray[np.int64]]:
     move_counts = np.zeros((2, len(MOVES)), dtype=np.int64)
     model = target.leaf_model(control.stop)
     return _core.TreeChain(target.problem, model, seed, move_counts), move_counts
@@ -79,7 +81,11 @@ def run_chain(run: Run, seed: int, control: Control) -> ChainResult:
         deadline = start + run.seconds * (schedule.steps[point] + 1) / (n_steps + 1)
         power = START_POWER ** max(0, 1 - 1.5 * point / schedule.n_warmup)
         done += chain.advance(gap, power, deadline)
-        if past_warmup <= 0 and past_warmup % REFRESH_EVERY == 0 and time.time() < deadline + run.seconds / 10:
+        if (
+            past_warmup <= 0
+            and past_warmup % REFRESH_EVERY == 0
+            and time.time() < deadline + run.seconds / 10
+        ):
             chain.refresh(0.5)
         if past_warmup == 0:
             move_counts[:] = 0

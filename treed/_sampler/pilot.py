@@ -73,7 +73,9 @@ def _starting_target(problem: Problem, settings: Settings, control: Control) -> 
         fitted = fit_tree(target, ROOT_ONLY, control, predict=_needs_pearson(problem, settings))
         # The ridge only keeps the fit finite: it is never stronger than one row's information.
         scale = max(1.0, _evidence_scale(target, fitted.leaves, slice(1, None)))
-        prior = replace(_refit_spread(target, settings, fitted), scale=scale, intercept_scale=10 * scale)
+        prior = replace(
+            _refit_spread(target, settings, fitted), scale=scale, intercept_scale=10 * scale
+        )
         target = replace(target, prior=prior)
     if settings.prior_mean == "zero":
         mean, start = np.zeros_like(prior.mean), 1.0
@@ -120,7 +122,9 @@ def _refit_prior(target: Target, settings: Settings, rules: bytes, control: Cont
     return replace(target, prior=_with_scales(target, settings, scale, intercept_scale))
 
 
-def _with_scales(target: Target, settings: Settings, scale: float, intercept_scale: float) -> LeafPrior:
+def _with_scales(
+    target: Target, settings: Settings, scale: float, intercept_scale: float
+) -> LeafPrior:
     """The prior with these scales, as far as the settings leave them open."""
     if settings.prior_scale is not None:
         scale, intercept_scale = settings.prior_scale, settings.prior_scale * INTERCEPT_WIDENING
@@ -175,7 +179,9 @@ def _refit_spread(target: Target, settings: Settings, fitted: FittedTree) -> Lea
     """The prior with λ or φ estimated from a fitted tree."""
     problem, leaves = target.problem, fitted.leaves
     if problem.family == "gaussian":
-        typical = np.exp(np.average(np.log(leaves.dispersion), weights=leaves.weight)) * SIGMA_FACTOR
+        typical = (
+            np.exp(np.average(np.log(leaves.dispersion), weights=leaves.weight)) * SIGMA_FACTOR
+        )
         sigma_scale = settings.sigma_scale or max(float(typical), _least_variance(problem))
         return replace(target.prior, sigma_scale=sigma_scale)
     if fitted.predictors is None:

@@ -100,7 +100,9 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
             np.arange(len(MOVES), dtype=np.uint8),
             [MOVE_WEIGHTS[move] * (move in settings.moves) for move in MOVES],
         ),
-        is_screened=len(weights) >= MIN_SCREENED_ROWS if settings.screen is None else settings.screen,
+        is_screened=len(weights) >= MIN_SCREENED_ROWS
+        if settings.screen is None
+        else settings.screen,
         cache_bits=CACHE_BITS,
     )
 

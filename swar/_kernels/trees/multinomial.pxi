@@ -91,20 +91,24 @@ cdef class MultinomialLeaf(LaplaceLeaf):
                 gram += self.block_size
 
     cdef void assemble_hessian(self) noexcept nogil:
-        cdef int p = self.n_terms, width = padded_width(self.n_parameters), first, second, i, j
-        cdef double* hessian = self.system + width
         cdef const double* gram = self.pair_grams
-        cdef double value
-        for first in range(0, self.n_parameters, p):
-            for second in range(first + p, self.n_parameters, p):
-                for i in range(p):
-                    for j in range(i, p):
-                        value = gram[i * self.width + j]
-                        hessian[(first + i) * width + first + j] += value
-                        hessian[(second + i) * width + second + j] += value
-                        hessian[(first + i) * width + second + j] = -value
-                        hessian[(first + j) * width + second + i] = -value
+        cdef int first, second
+        for first in range(self.n_outputs):
+            for second in range(first + 1, self.n_outputs):
+                self.place_pair(gram, first * self.n_terms, second * self.n_terms)
                 gram += self.block_size
+
+    cdef void place_pair(self, const double* gram, int first, int second) noexcept nogil:
+        cdef int width = padded_width(self.n_parameters), i, j
+        cdef double* hessian = self.system + width
+        cdef double value
+        for i in range(self.n_terms):
+            for j in range(i, self.n_terms):
+                value = gram[i * self.width + j]
+                hessian[(first + i) * width + first + j] += value
+                hessian[(second + i) * width + second + j] += value
+                hessian[(first + i) * width + second + j] = -value
+                hessian[(first + j) * width + second + i] = -value
 
     cdef void describe_spread(self, RowList rows, LeafFit out) noexcept nogil:
         """Each class's covariance is that of its contrast with class 0, which the data identify."""

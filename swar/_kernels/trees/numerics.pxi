@@ -25,13 +25,13 @@ cdef extern from "simd/leaf_kernels.h" nogil:
         double quadratic
 
     ctypedef struct LeafKernels:
-        void add_predictor(RowTile* tile, const double* coefficients)
-        double glm_terms(RowTile* tile, int family, double dispersion, bint expected)
-        void exponentiate(double* values, int count)
-        void add_gradient(const RowTile* tile, double* gradient)
-        void add_gram(const RowTile* tile, double* gram)
-        void add_scaled(double* out, const double* base, double scale, const double* other, int n)
-        Factored factor_system(const double* system, const double* precision, int n, double* out)
+        void (*add_predictor)(RowTile*, const double*) noexcept nogil
+        double (*glm_terms)(RowTile*, int, double, int) noexcept nogil
+        void (*exponentiate)(double*, int) noexcept nogil
+        void (*add_gradient)(const RowTile*, double*) noexcept nogil
+        void (*add_gram)(const RowTile*, double*) noexcept nogil
+        void (*add_scaled)(double*, const double*, double, const double*, int) noexcept nogil
+        Factored (*factor_system)(const double*, const double*, int, double*) noexcept nogil
 
     int padded_width(int n)
     int system_size(int n)
