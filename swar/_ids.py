@@ -103,6 +103,10 @@ class Ids:
         codes[known.take(codes, mode="clip") != wanted] = MISSING
         return codes
 
+    def mask(self, wanted: Any) -> NDArray[np.bool_]:
+        """For each code, whether its id is wanted. Unknown ids are ignored."""
+        return _occurs(self.lookup(wanted), len(self))
+
     def take(self, codes: np.ndarray) -> Any:
         """The ids of valid codes, as an array that a pandas frame takes without conversion."""
         return self._pandas_text.take(codes) if self.is_text else self.values[codes]
@@ -192,10 +196,7 @@ class IdColumn:
 
     def is_in(self, wanted: Any) -> NDArray[np.bool_]:
         """Which rows hold one of the wanted ids. Unknown ids are ignored."""
-        chosen = np.zeros(len(self.ids) + 1, bool)
-        chosen[self.ids.lookup(wanted)] = True
-        chosen[MISSING] = False
-        return chosen[self.codes]
+        return self.ids.mask(wanted)[self.codes]
 
     def decode(self) -> Any:
         return self.ids.take(self.codes)
@@ -207,10 +208,14 @@ def _is_small_integers(column: pd.Series) -> bool:
     return bool(column.min() >= 0 and column.max() < 2 * len(column))
 
 
+def _occurs(codes: np.ndarray, size: int) -> NDArray[np.bool_]:
+    occurs = np.zeros(size + 1, bool)  # the spare last slot takes MISSING
+    occurs[codes] = True
+    return occurs[:size]
+
+
 def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:
-    used = np.zeros(size + 1, bool)  # the spare last slot takes MISSING
-    used[codes] = True
-    return np.flatnonzero(used[:size])
+    return np.flatnonzero(_occurs(codes, size))
 
 
 def _renumber(codes: np.ndarray, old_codes_in_new_order: np.ndarray, size: int) -> Codes:

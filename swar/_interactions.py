@@ -90,11 +90,12 @@ class Interactions:
         entry is one interaction. Negative entries are dropped with a warning.
         """
         matrix = _canonical_csr(matrix)
-        lengths = np.diff(matrix.indptr)
-        rows = np.flatnonzero(lengths)
-        users = Ids(rows.astype(np.int64), "user")
+        rows = np.flatnonzero(np.diff(matrix.indptr))
+        # Without its empty rows, the matrix's row numbers are the users' codes.
+        filled = matrix if len(rows) == matrix.shape[0] else matrix[rows]
+        user_codes = filled.tocoo(copy=False).row.astype(np.int32, copy=False)
         log = cls(
-            IdColumn(users, np.repeat(np.arange(len(rows), dtype=np.int32), lengths[rows])),
+            IdColumn(Ids(rows.astype(np.int64), "user"), user_codes),
             IdColumn.encode(pd.Series(matrix.indices, copy=False), "item"),
         )
         positive = matrix.data > 0
@@ -184,6 +185,18 @@ class Interactions:
         user, item = self._user.concat(more._user), self._item.concat(more._item)
         return Interactions(user, item, event, time, label)
 
+    def _pair_keys(self) -> np.ndarray:
+        """One integer for each row's (user, item), which sorts by user and then item."""
+        return self._user.codes.astype(np.int64) * len(self.items) + self._item.codes
+
+    def _is_pair_in(self, other: Interactions) -> np.ndarray:
+        """Which rows have a (user, item) that `other` has too."""
+        users, items = self._user.codes_in(other._user.ids), self._item.codes_in(other._item.ids)
+        found = (users != MISSING) & (items != MISSING)
+        if found.any():
+            found[found] = np.ravel(other.to_matrix()[0][users[found], items[found]]) > 0
+        return found
+
     def _event_codes(self, events: Any, option: str) -> np.ndarray:
         """The codes of the event types that an option names. One that the log lacks raises."""
         if self._event is None:
@@ -194,6 +207,14 @@ class Interactions:
             raise ValueError(f"{option}={events!r} must name event types of the log: {known}")
         return codes
 
+    def _has_event(self, events: Any, option: str) -> np.ndarray:
+        """Which rows have one of the event types that an option names; None names them all."""
+        if events is None:
+            return np.ones(len(self), bool)
+        codes = self._event_codes(events, option)
+        assert self._event is not None
+        return np.isin(self._event.codes, codes)
+
     def _item_labels(self) -> np.ndarray | None:
         """Each item's most frequent label (the first in order on a tie), or None."""
         if self._label is None:
@@ -203,7 +224,8 @@ class Interactions:
         # Column 0 is where argmax lands for an item that has no label.
         cells = (self._item.codes[labelled], self._label.codes[labelled] + 1)
         counts = sparse.csr_array((np.ones(len(cells[0]), np.int64), cells), shape=shape)
-        return np.insert(self._label.ids.values, 0, None)[np.ravel(counts.argmax(axis=1))]
+        labels = np.concatenate([np.array([None]), self._label.ids.values])
+        return labels[np.ravel(counts.argmax(axis=1))]
 
     def _label_or_blanks(self) -> IdColumn:
         no_labels = Ids(np.empty(0, object), "label")

@@ -1,0 +1,188 @@
+"""The logs, models and lists of ids that flags name."""
+
+from __future__ import annotations
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import swar
+from swar._cli.flags import COLUMNS, METHODS, flag, given, model_options, number_or_text
+from swar._common.cli import table_options
+from swar._common.formats import EXCEL_SUFFIXES, PARQUET_SUFFIXES, Notation
+from swar._common.frames import listed, matching_columns
+from swar._common.model_file import is_model_file
+from swar._common.tables import Table, read_table
+from swar._ids import Ids
+from swar._interactions import Interactions
+from swar._model import Recommender
+from swar._splitting import Split
+
+COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
+SPLIT_FLAGS = {
+    "last": {"hold_out": "n", "min_items": "min_items", "ties": "ties"},
+    "time": {"at": "at"},
+    "random": {"test_fraction": "test_fraction", "seed": "random_state"},
+}
+
+
+def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
+    """A flag that would be ignored is a mistake."""
+    for name in names:
+        value = getattr(args, name, None)
+        if value is not None and value is not False:
+            raise ValueError(f"{flag(name)} does not apply {reason}")
+
+
+def read_log(args: Namespace, path: str) -> Interactions:
+    if is_model_file(path):
+        raise ValueError(f"{path} is a saved model, but a log is needed here")
+    if args.baskets:
+        refuse(args, [*COLUMN_FLAGS, "decimal", "time_format"], "to --baskets")
+        if args.skip:
+            raise ValueError("--skip does not apply to --baskets")
+        return swar.read_baskets(path, sep=args.sep, encoding=args.encoding)
+    columns = {
+        name.removesuffix("_col"): value for name, value in given(args, COLUMN_FLAGS).items()
+    }
+    return swar.read_log(path, **columns, **table_options(args))
+
+
+def model_and_log(args: Namespace) -> tuple[Recommender, Interactions]:
+    """The model that the flags describe, and its log. Only a saved model comes fitted."""
+    saved = is_model_file(args.source)
+    if saved:
+        refuse(args, ["method", "like"], "to a saved model")
+        if not getattr(args, "test", None):
+            _refuse_log_flags(args)
+        model = swar.load(args.source)
+    elif getattr(args, "like", None):
+        model = swar.load(args.like)
+    else:
+        model = getattr(swar, METHODS[getattr(args, "method", None) or "rules"])()
+    model.set_params(**{"n_jobs": None, **model_options(args)})
+    return model, model._log if saved else read_log(args, args.source)
+
+
+def fitted_model(args: Namespace) -> Recommender:
+    model, log = model_and_log(args)
+    return model.fit(log)
+
+
+def _refuse_log_flags(args: Namespace) -> None:
+    """The user and item columns and the encoding still describe the lists of ids."""
+    plain = Notation(encoding=args.encoding)
+    changed = [name for name, value in table_options(args).items() if value != getattr(plain, name)]
+    unused = [*given(args, COLUMN_FLAGS[2:]), *changed, *["baskets"] * args.baskets]
+    if unused:
+        raise ValueError(f"{flag(unused[0])} describes a log, but {args.source} is a saved model")
+
+
+def train_and_test(args: Namespace, log: Interactions, target_events: Any, items: Any) -> Split:
+    if args.test:
+        refuse(args, [name for names in SPLIT_FLAGS.values() for name in names], "with --test")
+        test = read_log(args, args.test)
+        test = test._select(test._has_event(target_events, "target_events"))
+        return log, as_ids_of(log, test.to_frame()[["user", "item"]])
+    implied = [kind for kind, names in SPLIT_FLAGS.items() if given(args, names)]
+    kind = args.split or [*implied, "random" if log._time is None else "last"][0]
+    for other in implied:
+        if other != kind:
+            refuse(args, SPLIT_FLAGS[other], f"to --split {kind}")
+    options = {
+        SPLIT_FLAGS[kind][name]: value for name, value in given(args, SPLIT_FLAGS[kind]).items()
+    }
+    if kind == "time" and not options:
+        raise ValueError("--split time needs --at, the first time of the test set")
+    if kind == "last":
+        options["items"] = items
+    train, test = getattr(swar, f"split_{kind}")(log, event=target_events, **options)
+    if not len(test) or not len(train):
+        raise ValueError(
+            f"--split {kind} leaves {len(train):,} training and {len(test):,} test rows; "
+            "try another split, or with --split last change --min-items or --ties"
+        )
+    return train, test
+
+
+def typed(ids: Ids, texts: Iterable[str]) -> list[Any]:
+    """Ids as a model holds them: one that was fitted in Python may have numbers."""
+    return list(texts if ids.is_text else map(number_or_text, texts))
+
+
+def as_ids_of(log: Interactions, frame: pd.DataFrame) -> Any:
+    columns = {"user": log._user.ids, "item": log._item.ids}
+    return frame.assign(
+        **{
+            role: typed(ids, frame[role].astype(str))
+            for role, ids in columns.items()
+            if not ids.is_text
+        }
+    )
+
+
+def read_candidates(args: Namespace, log: Interactions) -> list[Any] | None:
+    if args.items is None:
+        refuse(args, ["items_col"], "without --items")
+        return None
+    table = _read_side_table(args, args.items)
+    column = table.find(args.items_col) if args.items_col else _id_column(args, table, "item")
+    items = _listed_ids(table, column, log._item.ids, args.items)
+    if not log._item.ids.mask(items).any():
+        warnings.warn(f"none of the items in {args.items} is in the log", stacklevel=2)
+    return items
+
+
+def read_users(args: Namespace, log: Interactions) -> list[Any] | None:
+    if args.users is None:
+        return None if args.user is None else typed(log._user.ids, args.user)
+    table = _read_side_table(args, args.users)
+    return _listed_ids(table, _id_column(args, table, "user"), log._user.ids, args.users)
+
+
+def read_exclusions(args: Namespace, log: Interactions) -> Any:
+    if args.exclude is None:
+        return None
+    table = _read_side_table(args, args.exclude)
+    if _id_column(args, table, "user"):
+        return _pairs(args, table, log).dropna()
+    return _listed_ids(table, _id_column(args, table, "item"), log._item.ids, args.exclude)
+
+
+def read_lists(args: Namespace, path: str, log: Interactions) -> pd.DataFrame:
+    table = _read_side_table(args, path)
+    return _pairs(args, table, log).assign(rank=table.numbers("rank"))
+
+
+def _read_side_table(args: Namespace, path: str) -> Table:
+    is_text = Path(path).suffix.lower() not in EXCEL_SUFFIXES + PARQUET_SUFFIXES
+    return read_table(path, encoding=args.encoding if is_text else None)
+
+
+def _id_column(args: Namespace, table: Table, role: str) -> str | None:
+    """The column with the log's name for the role, or with the default name."""
+    names = [getattr(args, f"{role}_col") if args.header else None, role]
+    matches = [match for name in names if name for match in matching_columns(table.columns, name)]
+    return matches[0] if matches else None
+
+
+def _pairs(args: Namespace, table: Table, log: Interactions) -> pd.DataFrame:
+    columns = {role: table.text(_id_column(args, table, role) or role) for role in ("user", "item")}
+    return as_ids_of(log, pd.DataFrame(columns))
+
+
+def _listed_ids(table: Table, column: str | None, ids: Ids, path: str) -> list[Any]:
+    if column is not None:
+        return typed(ids, table.text(column).dropna())
+    if len(table.columns) != 1:
+        raise ValueError(
+            f"{path} has the columns {listed(table.columns)}; give one id a line, name the ids' "
+            f"column {ids.role!r}, or for --items give its name as --items-col"
+        )
+    # A bare list has no header, so its first line is an id too, unless it cannot be one.
+    first, *rest = typed(ids, [*table.columns, *table.text(table.columns[0]).dropna()])
+    return [first, *rest] if ids.is_text or not isinstance(first, str) else rest

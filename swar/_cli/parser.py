@@ -1,0 +1,182 @@
+"""The commands and their flags. Nothing heavy is imported until one of them runs."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+from importlib import import_module
+
+from swar import __version__
+from swar._cli.flags import (
+    add_candidate_flags,
+    add_model_choice,
+    add_model_flags,
+    add_source,
+    number_or_text,
+)
+from swar._common.cli import Parser, add_output_options, add_parallel_options
+
+SPLITS = ("last", "time", "random")
+
+
+def build_parser() -> ArgumentParser:
+    parser = Parser(prog="swar", description="Recommendations from association rules.")
+    parser.add_argument("--version", action="version", version=f"swar {__version__}")
+    parser.set_defaults(handler=_run_command)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, add_flags in COMMANDS.items():
+        summary = add_flags.__doc__
+        add_flags(commands.add_parser(name, help=summary, description=summary))
+    return parser
+
+
+def _run_command(args: Namespace) -> None:
+    getattr(import_module("swar._cli.commands"), args.command)(args)
+
+
+def _demo(parser: ArgumentParser) -> None:
+    """compare the paper's seven methods on a simulated log of names"""
+    _add_seed(parser)
+    add_parallel_options(parser, scheduler=False)
+
+
+def _recommend(parser: ArgumentParser) -> None:
+    """write the top items for everyone, for some users, or for one history"""
+    add_source(parser)
+    whom = parser.add_mutually_exclusive_group()
+    whom.add_argument("--user", nargs="+", action="extend", metavar="ID", help="only these users")
+    whom.add_argument("--users", metavar="FILE", help="only the users in this file")
+    _add_history(whom.add_argument)
+    parser.add_argument("-n", type=int, default=10, help="items for each user (default: 10)")
+    add_candidate_flags(parser)
+    parser.add_argument("--exclude", metavar="FILE", help="items, or users and items, to leave out")
+    parser.add_argument("--reasons", type=int, default=0, metavar="K", help="rules for each row")
+    parser.add_argument(
+        "--fill",
+        action=BooleanOptionalAction,
+        default=True,
+        help="whether popular items complete a short list",
+    )
+    parser.add_argument(
+        "--on-unknown", choices=("raise", "skip", "popular"), help="for a user not in the log"
+    )
+    add_model_choice(parser)
+    add_output_options(parser)
+    add_parallel_options(parser)
+
+
+def _fit(parser: ArgumentParser) -> None:
+    """fit a model and save it"""
+    add_source(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save it")
+    add_model_choice(parser)
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    """score a model on held-out events, alone or beside others"""
+    add_source(parser)
+    parser.add_argument(
+        "--metrics", "--metric", nargs="+", action="extend", metavar="M", help="such as ndcg@10"
+    )
+    add_candidate_flags(parser)
+    parser.add_argument("--compare", action="store_true", help="add the paper's seven methods")
+    parser.add_argument(
+        "--lists", nargs="+", default=[], metavar="FILE", help="add tables of user, item and rank"
+    )
+    _add_plot(parser, "the first metric")
+    group = parser.add_argument_group("the test set")
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--test", metavar="FILE", help="a second log with the same columns")
+    either.add_argument("--split", choices=SPLITS, help="(default: last with times, else random)")
+    group.add_argument("--hold-out", type=int, metavar="N", help="last: items a user (default: 2)")
+    group.add_argument("--min-items", type=int, metavar="N", help="last: to qualify (default: 5)")
+    group.add_argument("--ties", choices=("together", "row"), help="last: for equal times")
+    group.add_argument("--at", type=number_or_text, metavar="TIME", help="time: where to cut")
+    group.add_argument("--test-fraction", type=float, metavar="X", help="random: (default: 0.2)")
+    group.add_argument("--seed", type=int, help="random: the seed (default: 0)")
+    add_model_choice(parser)
+    add_output_options(parser)
+    add_parallel_options(parser)
+
+
+def _tune(parser: ArgumentParser) -> None:
+    """search the model's options, and print the best; options that you give stay fixed"""
+    add_source(parser, or_model=False)
+    parser.add_argument("--metric", metavar="M", help="to maximise (default: ndcg@20)")
+    parser.add_argument(
+        "--validation", choices=SPLITS, help="the split (default: last with times, else random)"
+    )
+    parser.add_argument("--budget", type=int, metavar="N", help="settings to try (default: 100)")
+    _add_seed(parser)
+    add_candidate_flags(parser)
+    parser.add_argument("-o", "--output", metavar="MODEL", help="save the best model here")
+    parser.add_argument("--trials", metavar="FILE", help="write the table of trials here")
+    add_model_flags(parser)
+    add_parallel_options(parser, scheduler=False)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    """list the rules behind one item's score"""
+    add_source(parser)
+    whom = parser.add_mutually_exclusive_group(required=True)
+    whom.add_argument("--user", metavar="ID", help="for this user")
+    _add_history(whom.add_argument)
+    parser.add_argument("--item", required=True, metavar="ID", help="the item to explain")
+    _add_plot(parser, "the contributions")
+    add_model_choice(parser)
+    add_output_options(parser)
+
+
+def _rules(parser: ArgumentParser) -> None:
+    """list what is taken together, with support, confidence and lift"""
+    add_source(parser)
+    parser.add_argument("-n", type=int, help="rules (default: 1000), or with --per-item 10 each")
+    parser.add_argument(
+        "--item", nargs="+", action="extend", metavar="ID", help="only rules from these items"
+    )
+    parser.add_argument("--per-item", action="store_true", help="the best rules from each item")
+    add_candidate_flags(parser, seen=False)
+    parser.add_argument(
+        "--min-support", dest="least_support", type=int, metavar="N", help="users (default: 2)"
+    )
+    parser.add_argument("--min-confidence", type=float, metavar="X", help="(default: 0)")
+    parser.add_argument("--min-lift", type=float, metavar="X", help="(default: 0)")
+    parser.add_argument(
+        "--sort-by",
+        choices=("adjusted_confidence", "confidence", "lift", "support"),
+        help="(default: adjusted_confidence)",
+    )
+    add_model_flags(parser, ["target_events", "adjustment"])
+    add_output_options(parser)
+
+
+def _nameling(parser: ArgumentParser) -> None:
+    """print the paper's Table 1, and draw its Figure 1, from your copy of the Nameling log"""
+    parser.add_argument("source", metavar="LOG", help="a TSV of user, activity, name and time")
+    parser.add_argument("--names", metavar="FILE", help="the known names, one a line")
+    parser.add_argument("--encoding", metavar="NAME", help="of both files (default: utf-8)")
+    _add_plot(parser, "Figure 1")
+    add_output_options(parser)
+    add_parallel_options(parser, scheduler=False)
+
+
+def _add_seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="the random seed (default: 0)")
+
+
+def _add_history(add_argument: Callable[..., object]) -> None:
+    add_argument("--history", nargs="+", metavar="ITEM", help="for a visitor's items, oldest first")
+
+
+def _add_plot(parser: ArgumentParser, subject: str) -> None:
+    parser.add_argument("--plot", metavar="FILE", help=f"draw {subject} as .png, .svg or .pdf")
+
+
+COMMANDS = {
+    "demo": _demo,
+    "recommend": _recommend,
+    "fit": _fit,
+    "evaluate": _evaluate,
+    "tune": _tune,
+    "explain": _explain,
+    "rules": _rules,
+    "nameling": _nameling,
+}

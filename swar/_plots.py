@@ -1,0 +1,117 @@
+"""Plots of results. Each draws on `ax`, or on a new figure, and returns the Axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from swar._antecedents import as_text
+from swar._common.frames import find_column, to_pandas
+from swar._common.options import check_int
+from swar._common.plotting import axes, literal
+from swar._paper import ADJUSTMENTS, adjustment_curves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, RED, GREY = "#3b6ea8", "#c0453a", "#a8adb4"
+WIDTH, MARGIN_HEIGHT, ROW_HEIGHT = 7.5, 1.1, 0.32  # inches
+LONGEST_NAME = 48
+
+
+def plot_adjustment(
+    train: Any,
+    test: Any,
+    *,
+    metric: str = "map@1000",
+    adjustments: Iterable[float] = ADJUSTMENTS,
+    items: Any = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """Draw the paper's Figure 1: a metric against K, with and without similarity weighting.
+
+    It fits on `train` and scores on `test` for each K in `adjustments`. `items` limits the
+    candidates, and other options, such as `target_events`, go to `RuleRecommender`.
+    """
+    adjustments = list(adjustments)
+    if not adjustments:
+        raise ValueError("adjustments is empty; give the values of K to try")
+    ax = axes(ax, (6.5, 4))
+    curves = adjustment_curves(train, test, metric, adjustments, items, **options)
+    for name, colour, marker in zip(curves, (RED, BLUE), "os", strict=True):
+        ax.plot(curves.index, curves[name], color=colour, marker=marker, markersize=4, label=name)
+    ax.set(xlabel="Adjustment K", ylabel=literal(metric))
+    ax.legend(frameon=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_comparison(
+    table: pd.DataFrame, *, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw one metric of `compare`'s table, by default its first, as a bar for each model.
+
+    The dashed line is the baseline. A whisker is the paired interval of the difference from it,
+    so one that crosses the line leaves that difference in doubt.
+    """
+    table = to_pandas(table)
+    if table.empty:
+        raise ValueError("the table is empty; pass the result of swar.compare")
+    metric = find_column(table.columns, table.columns[0] if metric is None else metric)
+    scores = table[metric].to_numpy(np.float64)
+    ax, ends = _bars(ax, list(table.index), scores, BLUE), scores
+    if f"{metric} diff" in table:
+        gains, low, high = table[[f"{metric} {part}" for part in ("diff", "low", "high")]].T.values
+        ax.axvline(scores[0] - gains[0], color="black", linestyle="--", linewidth=0.8)
+        ax.hlines(range(len(table)), scores + low - gains, scores + high - gains, color="black")
+        ends = np.fmax(scores, scores + high - gains)
+    _write_beside(ax, [f"{score:.4f}" for score in scores], np.full(len(ends), ends.max()))
+    ax.set_xlabel(literal(metric))
+    return ax
+
+
+def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None = None) -> Axes:
+    """Draw the `n` largest contributions in a table from `explain`, and the rest as one bar."""
+    n = check_int("n", n, minimum=1)
+    rules = as_text(to_pandas(explanation))
+    sizes = rules[find_column(rules.columns, "contribution")].to_numpy(np.float64)
+    names = rules[find_column(rules.columns, "antecedent")].astype("string")
+    if "label" in rules:
+        names = rules["label"].astype("string").fillna(names)
+    shown = np.argsort(-np.abs(sizes), kind="stable")[:n]
+    shown = shown[np.argsort(-sizes[shown], kind="stable")]
+    labels, values = names.iloc[shown].fillna("popularity").tolist(), sizes[shown]
+    colours = np.where(values < 0, RED, BLUE).tolist()
+    if rest := len(sizes) - len(shown):
+        labels.append(f"{rest:,} other rule{'s' * (rest > 1)}")
+        colours.append(GREY)
+        values = np.append(values, sizes.sum() - values.sum())
+    ax = _bars(ax, labels, values, colours)
+    if sizes.sum() > 0:
+        _write_beside(ax, [f"{share:.0%}" for share in values / sizes.sum()], values.clip(min=0))
+    ax.set_xlabel(f"Contribution to the score of {sizes.sum():.3g}")
+    return ax
+
+
+def _bars(ax: Axes | None, names: list[Any], values: np.ndarray, colours: Any) -> Axes:
+    ax = axes(ax, (WIDTH, MARGIN_HEIGHT + ROW_HEIGHT * len(names)))
+    ax.barh(range(len(names)), values, color=colours, height=0.65, alpha=0.85)
+    ax.set_yticks(range(len(names)), [literal(_shortened(str(name))) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.margins(x=0.13)
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _write_beside(ax: Axes, texts: list[str], ends: np.ndarray) -> None:
+    for row, (text, end) in enumerate(zip(texts, ends, strict=True)):
+        ax.annotate(text, (end, row), (5, 0), textcoords="offset points", va="center")
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"

@@ -1,0 +1,89 @@
+"""Logs from files."""
+
+from __future__ import annotations
+
+import csv
+from typing import Any
+
+import pandas as pd
+
+from swar._common.formats import SEPARATORS, open_text
+from swar._common.paths import PathLike
+from swar._common.tables import SEPARATOR_NAMES, read_table
+from swar._interactions import Interactions
+
+
+def read_log(
+    path: PathLike,
+    *,
+    user: str | int = "user",
+    item: str | int = "item",
+    event: str | int | None = None,
+    time: str | int | None = None,
+    quantity: str | int | None = None,
+    label: str | int | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip: int = 0,
+    header: bool = True,
+    time_format: str | None = None,
+) -> Interactions:
+    """Read a log from CSV, TSV, JSON Lines (each plain or .gz), Parquet or a spreadsheet.
+
+    `user` to `label` name columns, as in `Interactions.from_frame`; with `header=False` the
+    columns are 0, 1, and so on. Ids are text, so `007` is not `7`. `sep`, `encoding`, `decimal`,
+    `skip` (lines above the header) and `time_format` say how the file is written.
+    """
+    table = read_table(
+        path,
+        sep=sep,
+        encoding=encoding,
+        decimal=decimal,
+        skip=skip,
+        header=header,
+        time_format=time_format,
+    )
+    roles = {
+        "user": (user, table.text),
+        "item": (item, table.text),
+        "event": (event, table.text),
+        "time": (time, table.times),
+        "quantity": (quantity, table.numbers),
+        "label": (label, table.text),
+    }
+    names: dict[str, Any] = {}
+    columns = {}
+    for role, (name, read) in roles.items():
+        if name is not None or role in ("user", "item"):
+            names[role] = table.find(str(name))
+            if names[role] not in columns:
+                columns[names[role]] = read(names[role])
+    return Interactions.from_frame(pd.DataFrame(columns, copy=False), **names)
+
+
+def read_baskets(
+    path: PathLike, *, sep: str | None = None, encoding: str | None = None
+) -> Interactions:
+    """Read a text file with one basket a line. Items are text; baskets are numbered from 0.
+
+    `sep` separates the items. By default it is the commonest of comma, semicolon, tab and bar in
+    the file, or a space where there is none. Empty lines are skipped.
+    """
+    with open_text(path, encoding) as file:
+        text = file.read()
+    if sep is None:
+        sep = max(filter(text.__contains__, SEPARATORS), key=text.count, default=" ")
+    reader = csv.reader(
+        text.split("\n"),
+        delimiter=SEPARATOR_NAMES.get(sep, sep),
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        cells = pd.Series(list(reader), dtype=object).explode().dropna().astype(str).str.strip()
+    except csv.Error as error:
+        raise ValueError(f"cannot read {path}, line {reader.line_num}: {error}") from error
+    cells = cells[cells != ""]
+    baskets = cells.index.factorize()[0]
+    return Interactions.from_frame(pd.DataFrame({"user": baskets, "item": cells.array}))
