@@ -28,65 +28,72 @@ class Layout:
     max_users_per_feature: int | None = None
 
 
-class Histories(NamedTuple):
-    """Each user's features, numbered by item code and then event."""
+class Ages(NamedTuple):
+    """The age of each entry of the index's rows, in its own user's history."""
 
-    whole: Rows
-    kept: Rows  # within max_history; if asked for, the values are the last occurrences
-    ages: Reals | None  # of the kept features
-
-
-class Timing(NamedTuple):
-    ages: Reals  # beside `Index.histories.columns`
-    target_times: Reals  # beside `Index.targets.columns`; 0 is the log's last time
+    of_holders: Codes
+    of_targets: Codes
+    of_takers: Codes
 
 
 class Index:
-    """Immutable, apart from values that it computes once on demand."""
+    """Immutable, apart from values that it computes once on demand. Those of time need times."""
 
     def __init__(self, log: Interactions, layout: Layout) -> None:
         self.log, self.layout = log, layout
         self.event_count = 1 if log._event is None else len(log._event.ids)
-        feature_of_row, keys = _number_features(log, self.event_count)
+        self._feature_of_row, keys = _number_features(log, self.event_count)
+        self._feature_count = len(keys)
         _check_sizes(users=len(log.users), features=len(keys))
-        histories = self._group_by_user(feature_of_row, len(keys), timed=False)
+        whole = self._by_user(None)[1]
+        self._kept = self._mark_latest(whole)
+        histories = self._capped(whole)
         items, events = np.divmod(keys, self.event_count)
-        is_target = np.isin(events, self.target_events)
-        # Where every feature is its own target item, histories and targets are the same rows.
+        target_of = self._target_items(keys)
+        # Where each feature is its own target item, histories and targets are the same rows.
         plain = self.event_count == 1
-        target_of = np.where(is_target, items, MISSING).astype(np.int32)
-        taken = histories.kept if plain else histories.kept.relabelled(target_of)
+        taken = histories if plain else histories.relabelled(target_of)
         self._rank_items(tally(taken.columns, len(log.items)))
 
-        self._target_ranks = self.item_ranks[target_of]
         ranked_keys = self.item_ranks[items].astype(np.int64) * self.event_count + events
         self.feature_keys, renumbering = np.unique(ranked_keys, return_inverse=True)
-        self.histories = histories.kept.relabelled(renumbering.astype(np.int32))
+        self.histories = histories.relabelled(renumbering.astype(np.int32))
         self.targets = self.histories if plain else taken.relabelled(self.item_ranks)
-        capped = len(histories.kept.columns) < len(histories.whole.columns)
-        self.seen = histories.whole.relabelled(self._target_ranks) if capped else self.targets
-        del histories, taken, feature_of_row  # lowers the peak
+        self.seen = self.targets
+        if histories is not whole:
+            self.seen = whole.relabelled(self.item_ranks[target_of])
+        del whole, histories, taken  # lowers the peak
 
         self.takers = self.targets.transposed(len(log.items))
         holders = self.takers if plain else self.histories.transposed(len(keys))
         self.supports = holders.lengths().astype(np.int32)
-        limit = layout.max_users_per_feature
-        if limit is not None and holders.longest() > limit:
-            holders = holders.trimmed(limit, holders.youngest(limit, same_draw=True))
-        self.holders = holders
+        self.holders = self._sampled(holders)
 
     @property
     def target_events(self) -> np.ndarray:
         return np.array(self.layout.target_events or range(self.event_count))
 
     @cached_property
-    def timing(self) -> Timing:
-        """Only for a log with times."""
-        feature_of_row, keys = _number_features(self.log, self.event_count)
-        histories = self._group_by_user(feature_of_row, len(keys), timed=True)
-        times = histories.kept.relabelled(self._target_ranks).values
-        assert histories.ages is not None and times is not None
-        return Timing(histories.ages, times)
+    def feature_ages(self) -> Reals:
+        """age_a, beside `histories.columns`."""
+        return self._capped(_with_ages(*self._by_user(self._times))).reals
+
+    @cached_property
+    def last_taken(self) -> Reals:
+        """When each user last took each target, beside `targets.columns`."""
+        return self._by_target(self._capped(self._by_user(self._times)[1]).reals)
+
+    @cached_property
+    def first_taken(self) -> Reals:
+        """When each user first took each target, beside `targets.columns`."""
+        return -self._by_target(self._capped(self._by_user(-self._times)[1]).reals)
+
+    @cached_property
+    def ages(self) -> Ages:
+        holders = self.histories._replace(values=self.feature_ages).transposed(len(self.supports))
+        targets = self.targets._replace(values=-self._by_target(-self.feature_ages))
+        rows = self._sampled(holders), targets, targets.transposed(len(self.item_codes))
+        return Ages(*(each.reals.astype(np.int32) for each in rows))
 
     @cached_property
     def labels(self) -> Any:
@@ -113,26 +120,54 @@ class Index:
         self.item_ranks = np.full(len(self.item_codes) + 1, MISSING, np.int32)
         self.item_ranks[self.item_codes] = np.arange(len(self.item_codes))
 
-    def _group_by_user(self, feature_of_row: Codes, count: int, *, timed: bool) -> Histories:
-        log, limit = self.log, self.layout.max_history
-        users = log._user.codes
-        times = None
-        if log._time is not None and (timed or limit is not None):
-            times = _times_before_last(log._time)
-        events = Rows.grouped(feature_of_row, users, count, times).transposed(len(log.users))
-        del times
-        latest = events.relabelled(np.arange(count, dtype=np.int32))
-        ages = None
-        if latest.values is not None:
-            ages = np.empty_like(latest.values)
-            _core.count_later_times(events, latest, events.longest(), ages)
-        del events
-        whole = latest._replace(values=None)
-        latest = latest if timed else whole
-        if limit is None or latest.longest() <= limit:
-            return Histories(whole, latest, ages)
-        kept = latest._replace(values=ages).youngest(limit)
-        return Histories(whole, latest.trimmed(limit, kept), None if ages is None else ages[kept])
+    @property
+    def _times(self) -> Reals:
+        """By row, counted from the log's last time; dates are in microseconds."""
+        assert self.log._time is not None
+        return (self.log._time - self.log._time.max()).astype(np.float64)
+
+    def _by_user(self, values: Reals | None) -> tuple[Rows, Rows]:
+        """Each user's rows as features, and their distinct features with the largest value."""
+        feature_of_row, count = self._feature_of_row, self._feature_count
+        by_feature = Rows.grouped(feature_of_row, self.log._user.codes, count, values)
+        events = by_feature.transposed(len(self.log.users))
+        del by_feature
+        return events, events.relabelled(np.arange(count, dtype=np.int32))
+
+    def _mark_latest(self, whole: Rows) -> np.ndarray | None:
+        """The features that `max_history` keeps, or None for all."""
+        limit = self.layout.max_history
+        if limit is None or whole.longest() <= limit:
+            return None
+        aged = whole if self.log._time is None else _with_ages(*self._by_user(self._times))
+        return aged.youngest(limit)
+
+    def _capped(self, whole: Rows) -> Rows:
+        limit = self.layout.max_history
+        return whole if limit is None or self._kept is None else whole.trimmed(limit, self._kept)
+
+    def _sampled(self, holders: Rows) -> Rows:
+        limit = self.layout.max_users_per_feature
+        if limit is None or holders.longest() <= limit:
+            return holders
+        return holders.trimmed(limit, holders._replace(values=None).youngest(limit, same_draw=True))
+
+    def _by_target(self, values: Reals) -> Reals:
+        """From values beside `histories.columns`, the largest for each target."""
+        target_of = self._target_items(self.feature_keys)
+        return self.histories._replace(values=values).relabelled(target_of).reals
+
+    def _target_items(self, keys: np.ndarray) -> Codes:
+        """The item in each feature's key, or MISSING if its event is no target."""
+        items, events = np.divmod(keys, self.event_count)
+        return np.where(np.isin(events, self.target_events), items, MISSING).astype(np.int32)
+
+
+def _with_ages(events: Rows, latest: Rows) -> Rows:
+    """`latest`, with each last time replaced by the number of later times among `events`."""
+    ages = np.empty_like(latest.reals)
+    _core.count_later_times(events, latest, events.longest(), ages)
+    return latest._replace(values=ages)
 
 
 def _number_features(log: Interactions, event_count: int) -> tuple[Codes, np.ndarray]:
@@ -142,11 +177,6 @@ def _number_features(log: Interactions, event_count: int) -> tuple[Codes, np.nda
     keys = log._item.codes * np.int64(event_count) + log._event.codes
     features = IdColumn.encode(pd.Series(keys, copy=False), "feature")
     return features.codes, features.ids.values
-
-
-def _times_before_last(times: np.ndarray) -> Reals:
-    """0 or less; dates are in microseconds."""
-    return (times - times.max()).astype(np.float64)
 
 
 def _check_sizes(**counts: int) -> None:

@@ -85,7 +85,7 @@ def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
     """The log's users. Any other code is a user with no history."""
     histories = index.histories
     if formula.half_life is not None and index.log._time is not None:
-        histories = histories._replace(values=index.timing.ages)
+        histories = histories._replace(values=index.feature_ages)
     return Queries(codes, histories, known=True, seen=index.seen)
 
 

@@ -17,10 +17,13 @@ from swar._rows import Reals
 from swar._terms import Formula
 from swar._times import is_dated
 
+Duration = str | float | timedelta | np.timedelta64
+
 # Within these limits no term overflows double precision.
-MAX_POWER = 10
-MAX_SIGNED_POWER = 5
+MAX_POWER = 5
+MAX_SIMILARITY_POWER = 10
 MAX_EVENT_WEIGHT = 1e9
+MAX_BASE_RATE = 1e6
 MAX_ANTECEDENT = 32
 
 
@@ -49,6 +52,12 @@ class RuleRecommender(Recommender):
     half_life : A feature's weight halves with every so many later times in its history.
     trend_half_life : A neighbour's target fades by half in this duration, such as "14 days".
         For times that are numbers, a number is in their unit and a duration reads them as seconds.
+    sequence_half_life : In a rule, a neighbour's item counts only if they took it after the
+        antecedent, and half as much for every so many of their times between the two.
+    sequence_floor : The share of a vote that counts whatever the order.
+    momentum_half_life : A score is multiplied by the share of the item's takers who are new,
+        where newness fades by half in this duration.
+    momentum_power : That share is raised to this power.
     event_weights : A weight for the features of each event type; those left out weigh 1.
     max_history : Only each user's latest so many features count.
     max_users_per_feature : Only a fixed sample of so many of a feature's holders counts.
@@ -81,7 +90,11 @@ class RuleRecommender(Recommender):
         base_rate: float = 0,
         max_neighbors: int | None = None,
         half_life: float | None = None,
-        trend_half_life: str | float | timedelta | np.timedelta64 | None = None,
+        trend_half_life: Duration | None = None,
+        sequence_half_life: float | None = None,
+        sequence_floor: float = 0,
+        momentum_half_life: Duration | None = None,
+        momentum_power: float = 1,
         event_weights: Mapping[Any, float] | None = None,
         max_history: int | None = None,
         max_users_per_feature: int | None = None,
@@ -108,40 +121,48 @@ class RuleRecommender(Recommender):
         self.max_neighbors = max_neighbors
         self.half_life = half_life
         self.trend_half_life = trend_half_life
+        self.sequence_half_life = sequence_half_life
+        self.sequence_floor = sequence_floor
+        self.momentum_half_life = momentum_half_life
+        self.momentum_power = momentum_power
         self.event_weights = event_weights
 
     def _formula(self, log: Interactions) -> Formula:
-        power = self._power("similarity_power")
+        power = self._number("similarity_power", 0, MAX_SIMILARITY_POWER)
         if check_choice("similarity", self.similarity, ("cosine", None)) is None:
             power = 0.0
-        half_life = self.half_life
+        if self.sequence_half_life is not None:
+            _times_for("sequence_half_life", self.sequence_half_life, log)
         return Formula(
             adjustment=check_float("adjustment", self.adjustment, minimum=0),
             similarity_power=power,
             query_power=power / 2,
             length_power=power * self._power("length_penalty"),
             idf_power=self._power("idf_power"),
-            support_power=self._signed_power("support_power"),
-            vote_penalty=self._signed_power("vote_penalty"),
-            popularity_penalty=self._signed_power("popularity_penalty"),
-            base_rate=check_float("base_rate", self.base_rate, minimum=0, maximum=1e6),
+            support_power=self._power("support_power"),
+            vote_penalty=self._power("vote_penalty"),
+            popularity_penalty=self._power("popularity_penalty"),
+            base_rate=self._number("base_rate", 0, MAX_BASE_RATE),
             relative_similarity=check_flag("relative_similarity", self.relative_similarity),
             max_neighbors=optional_count("max_neighbors", self.max_neighbors),
             max_antecedent=check_int(
                 "max_antecedent", self.max_antecedent, minimum=1, maximum=MAX_ANTECEDENT
             ),
             min_support=check_int("min_support", self.min_support, minimum=1),
-            half_life=None if half_life is None else check_float("half_life", half_life, above=0),
-            trend_half_life=_trend_half_life(self.trend_half_life, log),
+            half_life=_steps("half_life", self.half_life),
+            sequence_half_life=_steps("sequence_half_life", self.sequence_half_life),
+            sequence_floor=self._number("sequence_floor", 0, 1),
+            trend_half_life=_duration("trend_half_life", self.trend_half_life, log),
+            momentum_half_life=_duration("momentum_half_life", self.momentum_half_life, log),
+            momentum_power=self._power("momentum_power"),
             event_weights=_event_weights(self.event_weights, log),
         )
 
-    def _power(self, name: str) -> float:
-        return check_float(name, getattr(self, name), minimum=0, maximum=MAX_POWER)
+    def _number(self, name: str, minimum: float, maximum: float) -> float:
+        return check_float(name, getattr(self, name), minimum=minimum, maximum=maximum)
 
-    def _signed_power(self, name: str) -> float:
-        limit = MAX_SIGNED_POWER
-        return check_float(name, getattr(self, name), minimum=-limit, maximum=limit)
+    def _power(self, name: str) -> float:
+        return self._number(name, -MAX_POWER, MAX_POWER)
 
     def _warn_of_surprises(self, state: Fitted) -> None:
         super()._warn_of_surprises(state)
@@ -153,22 +174,29 @@ class RuleRecommender(Recommender):
             )
 
 
-def _trend_half_life(value: Any, log: Interactions) -> float | None:
+def _steps(name: str, value: object) -> float | None:
+    return None if value is None else check_float(name, value, above=0)
+
+
+def _times_for(name: str, value: object, log: Interactions) -> np.ndarray:
+    if log._time is None:
+        raise ValueError(f"{name}={value!r} needs times, but the log has none; name a time column")
+    return log._time
+
+
+def _duration(name: str, value: object, log: Interactions) -> float | None:
     """In the unit of the log's times, which for dates is the microsecond."""
     if value is None:
         return None
-    if log._time is None:
-        raise ValueError(f"trend_half_life={value!r} needs times, but the log has none")
-    dated = is_dated(log._time)
+    dated = is_dated(_times_for(name, value, log))
     if isinstance(value, str | timedelta | np.timedelta64):
         seconds = _seconds(value)
         if seconds > 0:
             return seconds * 1e6 if dated else seconds
     elif not dated:
-        return check_float("trend_half_life", value, above=0)
+        return check_float(name, value, above=0)
     raise ValueError(
-        "trend_half_life must be a positive duration with its unit, such as '14 days', "
-        f"not {value!r}"
+        f"{name} must be a positive duration with its unit, such as '14 days', not {value!r}"
     )
 
 

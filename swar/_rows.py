@@ -33,6 +33,12 @@ class Rows(NamedTuple):
         """One row."""
         return cls(np.array([0, len(columns)], np.int64), columns.astype(np.int32), values)
 
+    @property
+    def reals(self) -> Reals:
+        """The values of rows that are known to have them."""
+        assert self.values is not None
+        return self.values
+
     def lengths(self) -> NDArray[np.int64]:
         return self.offsets[1:] - self.offsets[:-1]
 

@@ -157,7 +157,8 @@ class PopularityScorer(Scorer):
     """No rule fires: the lists are all fill, and an item's score is its popularity."""
 
     def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:
-        ranked = super().rank(queries._replace(histories=None, fill=True), task, n, reasons, control)
+        all_fill = queries._replace(histories=None, fill=True)
+        ranked = super().rank(all_fill, task, n, reasons, control)
         if not control.stop[0]:
             ranked.scores[:] = self._popularity(self.terms.item_ranks[ranked.items])
             if not queries.fill:

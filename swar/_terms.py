@@ -1,13 +1,6 @@
 """The general form's options, and the arrays that they give for one index.
 
-    r_a      = event_weights[type of a] · 2^(−age_a / half_life)
-    s_i      = (Σ_{a ∈ x ∩ x_i} r_a support(a)^−idf_power)^similarity_power
-               · |x|^−query_power · |x_i|^−length_power
-    w_i      = s_i |y_i|^−vote_penalty Σ_a r_a support(a)^support_power / D_a
-    t_ib     = 2^(−(the log's last time − when i last took b) / trend_half_life)
-    score(b) = popularity(b)^−popularity_penalty · max(0, Σ_i w_i (t_ib − base_rate T_i T_b / T))
-
-Every model but Popularity is one setting of these.
+docs/swar-method.md has the formulas. The baselines are settings of the same form.
 """
 
 from __future__ import annotations
@@ -16,9 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from swar import _core
 from swar._ids import Codes
-from swar._index import Index
+from swar._index import Ages, Index
 from swar._rows import Reals, Rows
+
+# m_b is smoothed as if each item also had this many takers, one of them new.
+MOMENTUM_PRIOR_TAKERS = 5
+MAX_SIMILARITY_DIGITS = 150
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,11 @@ class Formula:
     max_antecedent: int = 1
     min_support: int = 2
     half_life: float | None = None
-    trend_half_life: float | None = None  # in the units of `Timing.target_times`
+    sequence_half_life: float | None = None
+    sequence_floor: float = 0.0
+    trend_half_life: float | None = None  # in the log's unit of time; for dates, microseconds
+    momentum_half_life: float | None = None  # likewise
+    momentum_power: float = 1.0
     event_weights: Reals | None = None  # by event code
 
 
@@ -59,25 +61,32 @@ class Terms:
     overlap_weights: Reals | None  # by feature: support(a)^−idf_power
     similarity_scales: Reals  # by user: |x_i|^−length_power
     vote_scales: Reals | None  # by user: |y_i|^−vote_penalty
-    item_scales: Reals | None  # by rank: popularity(b)^−popularity_penalty
+    item_scales: Reals | None  # by rank: popularity(b)^−popularity_penalty · m_b^momentum_power
+    scale_ceilings: Reals | None  # the largest item scale in each block of ranks
     user_masses: Reals | None  # by user: T_i
     base_rates: Reals | None  # by rank: base_rate · T_b / T
+    sequence_curve: Reals | None  # by gap: 2^(−gap / sequence_half_life)
+    ages: Ages | None  # with a sequence curve
     neighbour_length: float  # the |y_i| to expect of a neighbour, for estimates of cost
 
     @classmethod
     def of(cls, index: Index, formula: Formula) -> Terms:
         targets, takers = index.targets, index.takers
         if formula.trend_half_life is not None:
-            with np.errstate(over="ignore", under="ignore"):
-                trends = np.exp2(index.timing.target_times / formula.trend_half_life)
-            targets = targets._replace(values=trends)
+            targets = targets._replace(values=_faded(-index.last_taken, formula.trend_half_life))
             takers = targets.transposed(len(index.item_codes))
-        event_weights = user_masses = base_rates = None
+        event_weights = user_masses = base_rates = ages = sequence_curve = None
         if formula.event_weights is not None:
             event_weights = formula.event_weights[index.feature_keys % index.event_count]
         if formula.base_rate:
             user_masses, item_masses = _row_sums(targets), _row_sums(takers)
             base_rates = formula.base_rate * item_masses / (item_masses.sum() or 1)
+        if formula.sequence_half_life is not None:
+            ages = index.ages
+            gaps = np.arange(index.feature_ages.max() + 2)
+            sequence_curve = _faded(gaps, formula.sequence_half_life)
+        item_scales, scale_ceilings = _item_scales(index, formula)
+        _check_similarities(index, formula)
         history_sizes, target_sizes = index.histories.lengths(), targets.lengths()
         return cls(
             formula=formula,
@@ -91,11 +100,45 @@ class Terms:
             overlap_weights=_penalty(index.supports, formula.idf_power),
             similarity_scales=history_sizes ** -float(formula.length_power),
             vote_scales=_penalty(target_sizes, formula.vote_penalty),
-            item_scales=_penalty(index.popularity, formula.popularity_penalty),
+            item_scales=item_scales,
+            scale_ceilings=scale_ceilings,
             user_masses=user_masses,
             base_rates=base_rates,
+            sequence_curve=sequence_curve,
+            ages=ages,
             neighbour_length=float(np.average(target_sizes, weights=history_sizes)),
         )
+
+
+def _item_scales(index: Index, formula: Formula) -> tuple[Reals | None, Reals | None]:
+    """The scales and their ceilings. m_b is the smoothed share of b's takers who are new."""
+    scales = _penalty(index.popularity, formula.popularity_penalty)
+    if formula.momentum_half_life is not None:
+        newness = _faded(-index.first_taken, formula.momentum_half_life)
+        new_takers = np.bincount(index.targets.columns, newness, len(index.popularity))
+        momentum = (1 + new_takers) / (index.popularity + MOMENTUM_PRIOR_TAKERS)
+        scales = momentum**formula.momentum_power * (1 if scales is None else scales)
+    if scales is None:
+        return None, None
+    return scales, np.maximum.reduceat(scales, np.arange(0, len(scales), _core.ITEMS_PER_CEILING))
+
+
+def _check_similarities(index: Index, formula: Formula) -> None:
+    """Each power is within its own limits, but together they may still overflow."""
+    users, features = len(index.log.users), len(index.supports)
+    weight = 1.0 if formula.event_weights is None else max(1.0, formula.event_weights.max())
+    overlap_digits = np.log10(features * weight) + max(0, -formula.idf_power) * np.log10(users)
+    scale_digits = max(0, -formula.length_power) * np.log10(features)
+    if formula.similarity_power * overlap_digits + scale_digits > MAX_SIMILARITY_DIGITS:
+        raise ValueError(
+            f"similarity_power={formula.similarity_power:g} could overflow on this log; lower it, "
+            "or bring idf_power, length_penalty and event_weights nearer their defaults"
+        )
+
+
+def _faded(elapsed: np.ndarray, half_life: float) -> Reals:
+    with np.errstate(over="ignore", under="ignore"):
+        return np.exp2(-elapsed / half_life)
 
 
 def _penalty(counts: np.ndarray, power: float) -> Reals | None:

@@ -1,7 +1,7 @@
 # Splitting a score among its antecedents.
 #
 #   contribution(a→b) = popularity(b)^−popularity_penalty · weight_a · Σ_{i holds a} backing_ib
-#   backing_ib = s_i |y_i|^−vote_penalty (t_ib − base_rate T_i T_b / T), if i votes
+#   backing_ib = s_i |y_i|^−vote_penalty (g t_ib − base_rate T_i T_b / T), if i votes
 #
 # One walk over the links serves a tile of items.
 
@@ -12,6 +12,10 @@ cdef enum:
 ctypedef struct ItemTile:
     double column[TILE_WIDTH]
 
+ctypedef struct SequenceTile:  # the part of the backing that depends on the gap
+    double column[TILE_WIDTH]
+    int32_t ages[TILE_WIDTH]
+
 
 @cython.final
 cdef class RuleExplainer(RuleScratch):
@@ -21,16 +25,19 @@ cdef class RuleExplainer(RuleScratch):
     cdef Voting voting
     cdef Neighbourhood near
     cdef int32_t* slot_of  # by user; all 0 between queries
-    cdef double* trends  # by slot: t_ib, or -1 if i did not take b
+    cdef int64_t* entries  # by slot: i's entry among b's takers, or -1
     cdef ItemTile* tiles  # by slot
+    cdef SequenceTile* sequence_tiles  # by slot, if order counts
 
     def __cinit__(self, RuleFormula formula):
         cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR
         self.formula, self.voting = formula, Voting(formula)
         self.near = self.voting.near
         self.slot_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
-        self.trends = <double*>self.zeros(slots, sizeof(double))
+        self.entries = <int64_t*>self.zeros(slots, sizeof(int64_t))
         self.tiles = <ItemTile*>self.zeros(slots, sizeof(ItemTile))
+        if formula.sequence_curve:
+            self.sequence_tiles = <SequenceTile*>self.zeros(slots, sizeof(SequenceTile))
 
     def prepare(self, RuleQueries queries, int64_t query):
         """Weigh a query for `explain`, and return its number of antecedents."""
@@ -44,24 +51,23 @@ cdef class RuleExplainer(RuleScratch):
     ):
         """Describe each antecedent's rule for an item. The contributions may be negative."""
         cdef const Antecedent* rule
-        cdef ItemTile sums
-        cdef int64_t slot, antecedent
-        cdef double score
+        cdef int64_t antecedent
+        cdef double score = 0, chance = 0
         with nogil:
             self.mark_neighbours(True)
-            score = self.set_column(0, item)
+            self.set_column(0, item)
             self.mark_neighbours(False)
-            for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
-                self.tiles[slot].column[1] = self.near.similarities[slot] * (self.trends[slot] >= 0)
             for antecedent in range(self.near.antecedent_count):
                 rule = self.near.antecedents + antecedent
-                sums = self.sum_over_holders(rule)
                 self.write_features(antecedent, &features_out[antecedent, 0])
                 supports_out[antecedent] = rule.support
-                contributions_out[antecedent] = rule.weight * sums.column[0] if score else 0
-                confidences_out[antecedent] = (
-                    sums.column[1] / rule.denominator if rule.denominator > 0 else 0
-                )
+                confidences_out[antecedent] = self.confidence(rule)
+                contributions_out[antecedent] = rule.weight * self.sum_over_holders(rule).column[0]
+                score += contributions_out[antecedent]
+        if self.formula.base_rates:
+            chance = self.voting.votes.mass * self.formula.base_rates[item]
+        if score <= CANCELLATION * chance * self.formula.item_scale(item):
+            contributions_out[:] = 0
 
     def find_reasons(
         self, RuleQueries queries, int64_t first, const uint8_t[::1] stop,
@@ -124,50 +130,68 @@ cdef class RuleExplainer(RuleScratch):
         for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
             self.slot_of[self.near.users[slot]] = slot if on else 0
 
-    cdef double set_column(self, int64_t column, int32_t item) noexcept nogil:
-        """Fill a column of the tiles with an item's scaled backing_ib, and return its score."""
-        cdef double scale = self.formula.item_scale(item), total = 0, trend, backing
-        cdef int64_t slot
-        cdef int32_t user
-        cdef bint votes
-        self.find_trends(item)
+    cdef void set_column(self, int64_t column, int32_t item) noexcept nogil:
+        """Fill a column of the tiles with an item's scaled backing_ib."""
+        cdef const double* trends = self.formula.takers.values
+        cdef double item_scale = self.formula.item_scale(item), scale, taken
+        cdef int64_t slot, entry
+        self.find_entries(item)
         for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
-            user, trend = self.near.users[slot], max(self.trends[slot], 0.0)
-            votes = self.voting.weights[slot] > self.voting.least_weight
-            backing = votes * scale * self.near.similarities[slot]
-            total += votes * trend * self.voting.weights[slot]
-            if self.formula.vote_scales:
-                backing *= self.formula.vote_scales[user]
+            entry, scale = self.entries[slot], item_scale * self.voting.vote_per_weight(slot)
+            taken = trends[entry] if trends and entry >= 0 else entry >= 0
+            if self.sequence_tiles:
+                self.sequence_tiles[slot].ages[column] = self.formula.taker_ages[max(entry, 0)]
+                self.sequence_tiles[slot].column[column] = (
+                    scale * taken * (1 - self.formula.sequence_floor)
+                )
+                taken *= self.formula.sequence_floor
             if self.formula.base_rates:
-                trend -= self.formula.user_masses[user] * self.formula.base_rates[item]
-            self.tiles[slot].column[column] = backing * trend
-        return self.formula.score(item, total, self.voting.votes.mass)
+                taken -= (
+                    self.formula.user_masses[self.near.users[slot]] * self.formula.base_rates[item]
+                )
+            self.tiles[slot].column[column] = scale * taken
 
-    cdef void find_trends(self, int32_t item) noexcept nogil:
+    cdef void find_entries(self, int32_t item) noexcept nogil:
         cdef CodeList takers = row_codes(&self.formula.takers, item)
-        cdef const double* values = self.formula.takers.values
         cdef int64_t slot, k, start = self.formula.takers.offsets[item]
         for slot in range(self.near.slot_count):
-            self.trends[slot] = -1
+            self.entries[slot] = -1
         if takers.count <= SEARCH_COST * self.near.slot_count:
             for k in range(takers.count):
-                self.trends[self.slot_of[takers.codes[k]]] = values[start + k] if values else 1
+                self.entries[self.slot_of[takers.codes[k]]] = start + k
             return
         for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
             k = last_at_most(takers, self.near.users[slot])
             if takers.codes[k] == self.near.users[slot]:
-                self.trends[slot] = values[start + k] if values else 1
+                self.entries[slot] = start + k
+
+    cdef double confidence(self, const Antecedent* rule) noexcept nogil:
+        """Σ_{i holds a} [b ∈ y_i] s_i / D_a, for the item of the latest column."""
+        cdef double backing = 0
+        cdef int64_t link
+        for link in range(rule.start, rule.end):
+            if self.entries[self.near.links[link]] >= 0:
+                backing += self.near.similarities[self.near.links[link]]
+        return backing / rule.denominator if rule.denominator > 0 else 0
 
     cdef inline ItemTile sum_over_holders(self, const Antecedent* rule) noexcept nogil:
         cdef ItemTile sums
         cdef const ItemTile* tile
+        cdef const SequenceTile* ordered
         cdef int64_t link
+        cdef int32_t gap
         cdef int column
         memset(&sums, 0, sizeof(sums))
         for link in range(rule.start, rule.end):
             tile = self.tiles + self.near.links[link]
             for column in range(TILE_WIDTH):
                 sums.column[column] += tile.column[column]
+        for link in range(rule.start, rule.end if self.sequence_tiles else 0):
+            ordered = self.sequence_tiles + self.near.links[link]
+            for column in range(TILE_WIDTH):
+                gap = self.near.link_ages[link] - ordered.ages[column]
+                if ordered.column[column] != 0 and gap >= 0:
+                    sums.column[column] += ordered.column[column] * self.formula.sequence_curve[gap]
         return sums
 
     cdef void write_features(self, int64_t antecedent, int32_t* features_out) noexcept nogil:

@@ -6,6 +6,7 @@ from swar._rows import Rows
 from swar._scorer import Queries
 from swar._terms import Terms
 
+ITEMS_PER_CEILING: int
 MAX_RANKED: int
 
 def count_codes(codes: NDArray[Any], counts_out: NDArray[Any]) -> None: ...

@@ -6,6 +6,11 @@
 cdef double NEGLIGIBLE = 1e-200  # a divisor below this counts as 0, so no quotient overflows
 cdef double CANCELLATION = 1e-12  # a difference this small beside its terms is rounding error
 
+cdef enum:
+    CEILING_BLOCK = 64
+
+ITEMS_PER_CEILING = CEILING_BLOCK
+
 
 @cython.final
 cdef class RuleFormula:
@@ -23,8 +28,14 @@ cdef class RuleFormula:
     cdef const double* item_scales
     cdef const double* user_masses
     cdef const double* base_rates
+    cdef const double* scale_ceilings
+    cdef const double* sequence_curve
+    cdef const int32_t* holder_ages
+    cdef const int32_t* target_ages
+    cdef const int32_t* taker_ages
+    cdef int64_t age_count
     cdef double adjustment, similarity_power, query_power, support_power, half_life
-    cdef double neighbour_length
+    cdef double sequence_floor, neighbour_length
     cdef int max_antecedent
     cdef bint relative_similarity, divides, counts_self
 
@@ -44,7 +55,15 @@ cdef class RuleFormula:
         self.user_masses = borrow_reals(terms.user_masses)
         self.base_rates = borrow_reals(terms.base_rates)
         self.neighbour_length = terms.neighbour_length
+        self.scale_ceilings = borrow_reals(terms.scale_ceilings)
+        if terms.sequence_curve is not None:
+            self.sequence_curve = borrow_reals(terms.sequence_curve)
+            self.age_count = len(terms.sequence_curve)
+            self.holder_ages = borrow_codes(terms.ages.of_holders)
+            self.target_ages = borrow_codes(terms.ages.of_targets)
+            self.taker_ages = borrow_codes(terms.ages.of_takers)
         options = terms.formula
+        self.sequence_floor = options.sequence_floor
         self.divides = options.adjustment is not None
         self.adjustment = options.adjustment or 0
         self.similarity_power, self.query_power = options.similarity_power, options.query_power
@@ -69,7 +88,12 @@ cdef class RuleFormula:
 
     cdef inline double total_per_score(self, int32_t first, int32_t last) noexcept nogil:
         """No item in [first, last) reaches or ties a score with a total of this times the score."""
-        return (1 - 1e-6) / max(self.item_scale(first), self.item_scale(last - 1))
+        cdef double ceiling = 0 if self.item_scales else 1
+        cdef int64_t block
+        if self.item_scales:
+            for block in range(first // CEILING_BLOCK, (last - 1) // CEILING_BLOCK + 1):
+                ceiling = max(ceiling, self.scale_ceilings[block])
+        return (1 - 1e-6) / ceiling
 
 
 @cython.final

@@ -7,13 +7,17 @@ cdef enum:
     MAX_ITEMSETS = 2_000_000
     MAX_ITEMSET_STEPS = 100_000_000  # a step is one neighbour holding one set
 
+ctypedef struct SharedFeature:
+    int32_t single  # the one-feature antecedent
+    int32_t age  # in the neighbour's history, if order counts
+
 
 @cython.final
 @cython.internal
 cdef class ItemsetFinder(RuleScratch):
     cdef Neighbourhood near
     cdef int64_t* shared_ends  # by slot: where its shared features end in `shared`
-    cdef int32_t* shared  # each slot's one-feature antecedents, ascending, after a -1
+    cdef SharedFeature* shared  # each slot's, ascending, after a single of -1
     cdef int64_t* tallies  # by one-feature antecedent; all 0 between extensions
     cdef int32_t* met  # the one-feature antecedents with a tally
     cdef int64_t shared_capacity, steps
@@ -56,17 +60,18 @@ cdef class ItemsetFinder(RuleScratch):
 
     cdef int list_shared_features(self) except -1 nogil:
         cdef const int32_t* links = self.near.links
+        cdef const int32_t* ages = self.near.link_ages
         cdef int64_t* ends = self.shared_ends
         cdef int64_t link, slot, single, size, start = 0
         grow_buffer(
             <void**>&self.shared, &self.shared_capacity,
-            self.near.link_count + self.near.slot_count, sizeof(int32_t),
+            self.near.link_count + self.near.slot_count, sizeof(SharedFeature),
         )
         memset(ends, 0, self.near.slot_count * sizeof(int64_t))
         for link in range(self.near.link_count):
             ends[links[link]] += 1
         for slot in range(self.near.slot_count):
-            self.shared[start] = -1
+            self.shared[start].single = -1
             size, ends[slot] = ends[slot], start + 1
             start += size + 1
         for single in range(self.near.antecedent_count):
@@ -74,21 +79,22 @@ cdef class ItemsetFinder(RuleScratch):
                 self.near.antecedents[single].start, self.near.antecedents[single].end
             ):
                 if links[link] != OWN_SLOT:
-                    self.shared[ends[links[link]]] = single
+                    self.shared[ends[links[link]]].single = single
+                    self.shared[ends[links[link]]].age = ages[link] if ages else 0
                     ends[links[link]] += 1
         return 0
 
     cdef int64_t tally(self, int64_t parent) noexcept nogil:
         """Count the parent's holders by later feature; return how many features were met."""
         cdef Antecedent base = self.near.antecedents[parent]
-        cdef const int32_t* later
+        cdef const SharedFeature* later
         cdef int64_t link, met_count = 0
         for link in range(base.start, base.end):
             later = self.shared + self.shared_ends[self.near.links[link]] - 1
-            while later[0] > base.last:
-                self.met[met_count] = later[0]
-                met_count += self.tallies[later[0]] == 0
-                self.tallies[later[0]] += 1
+            while later.single > base.last:
+                self.met[met_count] = later.single
+                met_count += self.tallies[later.single] == 0
+                self.tallies[later.single] += 1
                 later -= 1
         return met_count
 
@@ -96,9 +102,8 @@ cdef class ItemsetFinder(RuleScratch):
         """Add the parent's frequent extensions. Their tallies become cursors into the links."""
         cdef Antecedent base = self.near.antecedents[parent]
         cdef Antecedent* child
-        cdef const int32_t* later
-        cdef int64_t k, link, holders
-        cdef int32_t single, slot
+        cdef int64_t k, holders
+        cdef int32_t single
         for k in range(met_count):
             single = self.met[k]
             holders, self.tallies[single] = self.tallies[single], 0
@@ -110,14 +115,24 @@ cdef class ItemsetFinder(RuleScratch):
                 child.recency = base.recency + self.near.antecedents[single].recency
                 child.support = holders + self.near.has_owner
                 self.tallies[single] = child.start
-        for link in range(base.start, base.end):
-            slot = self.near.links[link]
-            later = self.shared + self.shared_ends[slot] - 1
-            while later[0] > base.last:
-                if self.tallies[later[0]]:
-                    self.near.links[self.tallies[later[0]]] = slot
-                    self.tallies[later[0]] += 1
-                later -= 1
+        self.link_children(&base)
         for k in range(met_count):
             self.tallies[self.met[k]] = 0
         return 0
+
+    cdef void link_children(self, const Antecedent* base) noexcept nogil:
+        """A set is as old as its latest member."""
+        cdef int32_t* links = self.near.links
+        cdef int32_t* ages = self.near.link_ages
+        cdef const SharedFeature* later
+        cdef int64_t link, cursor
+        for link in range(base.start, base.end):
+            later = self.shared + self.shared_ends[links[link]] - 1
+            while later.single > base.last:
+                cursor = self.tallies[later.single]
+                if cursor:
+                    links[cursor] = links[link]
+                    if ages:
+                        ages[cursor] = min(ages[link], later.age)
+                    self.tallies[later.single] = cursor + 1
+                later -= 1

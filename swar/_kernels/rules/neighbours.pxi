@@ -28,8 +28,10 @@ cdef class Neighbourhood(RuleScratch):
     cdef double* sums  # by slot; all 0 between steps
     cdef double* similarities  # by slot: s_i
     cdef int32_t* links
+    cdef int32_t* link_ages  # if order counts: the antecedent's age in the holder's history
     cdef Antecedent* antecedents
-    cdef int64_t slot_count, link_count, link_capacity, antecedent_count, antecedent_capacity
+    cdef int64_t slot_count, link_count, antecedent_count
+    cdef int64_t link_capacity, link_age_capacity, antecedent_capacity
     cdef bint has_owner
 
     def __cinit__(self, RuleFormula formula):
@@ -42,6 +44,7 @@ cdef class Neighbourhood(RuleScratch):
 
     def __dealloc__(self):
         free(self.links)
+        free(self.link_ages)
         free(self.antecedents)
 
     cdef int find(self, RuleQueries queries, int64_t query) except -1 nogil:
@@ -77,9 +80,10 @@ cdef class Neighbourhood(RuleScratch):
             <void**>&self.antecedents, &self.antecedent_capacity, self.antecedent_count + 1,
             sizeof(Antecedent),
         )
-        grow_buffer(
-            <void**>&self.links, &self.link_capacity, self.link_count + holders + 1, sizeof(int32_t)
-        )
+        cdef int64_t links = self.link_count + holders + 1
+        grow_buffer(<void**>&self.links, &self.link_capacity, links, sizeof(int32_t))
+        if self.formula.sequence_curve:
+            grow_buffer(<void**>&self.link_ages, &self.link_age_capacity, links, sizeof(int32_t))
         cdef Antecedent* added = self.antecedents + self.antecedent_count
         added.start, added.end = self.link_count, self.link_count + holders
         self.antecedent_count += 1
@@ -95,6 +99,12 @@ cdef class Neighbourhood(RuleScratch):
         cdef double weight = recency
         if self.formula.overlap_weights:
             weight *= self.formula.overlap_weights[feature]
+        if self.formula.sequence_curve:
+            memcpy(
+                self.link_ages + single.start,
+                self.formula.holder_ages + self.formula.holders.offsets[feature],
+                holders.count * sizeof(int32_t),
+            )
 
         cdef int32_t* links = self.links + single.start
         cdef int32_t* slot_of = self.slot_of

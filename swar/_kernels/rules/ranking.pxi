@@ -25,7 +25,8 @@ cdef class RuleRanker(RuleScratch):
 
     def __cinit__(self, RuleFormula formula):
         cdef int64_t capacity = shortlist_capacity(formula.item_count)
-        self.formula, self.voting, self.scatter = formula, Voting(formula), VoteScatter(formula)
+        self.formula, self.voting = formula, Voting(formula)
+        self.scatter = VoteScatter(self.voting)
         self.best.keys = <uint64_t*>self.zeros(capacity, sizeof(uint64_t))
         self.best.spare = <uint64_t*>self.zeros(capacity, sizeof(uint64_t))
         self.taken = <uint8_t*>self.zeros(formula.item_count, sizeof(uint8_t))
@@ -37,7 +38,10 @@ cdef class RuleRanker(RuleScratch):
         """Fill a row for each query from `first` on. The rows are 1 to `item_count` long."""
         cdef const volatile uint8_t* stopped = &stop[0]
         cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
-        cdef bint screening = count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
+        cdef bint screening = (
+            count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
+            and self.formula.sequence_curve == NULL
+        )
         if screening and self.screen is None:
             self.screen = VoteScreen(self.formula)
         self.queries = queries
@@ -57,12 +61,13 @@ cdef class RuleRanker(RuleScratch):
                 self.settle_lanes()
         self.queries = None
 
-    cdef void settle_by_scatter(self, const Votes* votes) noexcept nogil:
+    cdef int settle_by_scatter(self, const Votes* votes) except -1 nogil:
         clear_shortlist(&self.best, self.out.n)
         self.scatter.rank(self.queries, votes, &self.best)
         self.write_list(votes.query)
+        return 0
 
-    cdef void settle_lanes(self) noexcept nogil:
+    cdef int settle_lanes(self) except -1 nogil:
         cdef int lane
         self.screen.find_bounds(self.queries, self.out.n)
         for lane in range(self.screen.lane_count):
@@ -73,6 +78,7 @@ cdef class RuleRanker(RuleScratch):
             else:
                 self.settle_by_scatter(self.screen.lanes + lane)
         self.screen.lane_count = 0
+        return 0
 
     cdef void write_list(self, int64_t query) noexcept nogil:
         cdef int64_t start = (query - self.out.first_query) * self.out.n

@@ -9,19 +9,28 @@ cdef enum:
 @cython.internal
 cdef class VoteScatter(RuleScratch):
     cdef RuleFormula formula
+    cdef SequenceScatter sequence
     cdef double* totals  # by item: Σ_i w_i t_ib; all 0 between queries
     cdef int32_t found_items[TOTALS_PER_DRAIN]
     cdef double found_totals[TOTALS_PER_DRAIN]
 
-    def __cinit__(self, RuleFormula formula):
-        self.formula = formula
-        self.totals = <double*>self.zeros(formula.item_count + TOTALS_PER_DRAIN, sizeof(double))
+    def __cinit__(self, Voting voting):
+        self.formula = voting.formula
+        if self.formula.sequence_curve:
+            self.sequence = SequenceScatter(voting)
+        self.totals = <double*>self.zeros(
+            self.formula.item_count + TOTALS_PER_DRAIN, sizeof(double)
+        )
 
-    cdef void rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) noexcept nogil:
+    cdef int rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""
-        cdef int64_t k, additions = self.add_votes(votes)
+        cdef int64_t k, additions
         cdef CodeList banned
         cdef int kind
+        if self.formula.sequence_curve:
+            additions = self.sequence.add_votes(self.totals)
+        else:
+            additions = self.add_votes(votes)
         for kind in range(2):
             banned = queries.banned(votes.query, kind)
             for k in range(banned.count):
@@ -31,6 +40,7 @@ cdef class VoteScatter(RuleScratch):
         else:
             self.scan_totals(queries.allowed, votes, best)
         sort_shortlist(best)
+        return 0
 
     cdef int64_t add_votes(self, const Votes* votes) noexcept nogil:
         cdef SparseRows targets = self.formula.targets

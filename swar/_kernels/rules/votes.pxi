@@ -93,6 +93,13 @@ cdef class Voting(RuleScratch):
             for slot in range(FIRST_NEIGHBOUR, end):
                 weights[slot] *= self.formula.vote_scales[self.near.users[slot]]
 
+    cdef inline double vote_per_weight(self, int64_t slot) noexcept nogil:
+        """s_i |y_i|^−vote_penalty, or 0 for a neighbour who does not vote."""
+        cdef double scale = self.weights[slot] > self.least_weight
+        if self.formula.vote_scales:
+            scale *= self.formula.vote_scales[self.near.users[slot]]
+        return scale * self.near.similarities[slot]
+
     cdef double last_kept_weight(self) noexcept nogil:
         """The `max_neighbors`-th largest weight, less what rounding may take from its equals."""
         cdef const double* weights = self.weights + FIRST_NEIGHBOUR
