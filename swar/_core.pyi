@@ -1,3 +1,4 @@
+from swar._kernels.prediction.exports import *  # noqa: F403
 from swar._kernels.rules.exports import *  # noqa: F403
 from swar._kernels.trees.exports import *  # noqa: F403
 

@@ -73,7 +73,7 @@ class Rows(NamedTuple):
 def tally(codes: Codes, count: int) -> NDArray[np.int64]:
     """As `np.bincount`, but without its 64-bit copy of the codes."""
     counts = np.zeros(count, np.int64)
-    _core.count_codes(codes, counts)
+    _core.tally_codes(codes, counts)
     return counts
 
 

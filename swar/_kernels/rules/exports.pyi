@@ -9,7 +9,7 @@ from swar._terms import Terms
 ITEMS_PER_CEILING: int
 MAX_RANKED: int
 
-def count_codes(codes: NDArray[Any], counts_out: NDArray[Any]) -> None: ...
+def tally_codes(codes: NDArray[Any], counts_out: NDArray[Any]) -> None: ...
 def group_entries(
     rows: NDArray[Any],
     columns: NDArray[Any],

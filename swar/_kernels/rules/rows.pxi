@@ -12,7 +12,7 @@ cdef inline int poll_interrupt(int64_t before, int64_t after) except -1 nogil:
     return 0
 
 
-def count_codes(const int32_t[::1] codes, int64_t[::1] counts_out):
+def tally_codes(const int32_t[::1] codes, int64_t[::1] counts_out):
     """Add each code's number of occurrences to `counts_out`."""
     cdef int64_t entry
     with nogil:
