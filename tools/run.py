@@ -30,7 +30,9 @@ class Environment:
 
     def run(self, script: str, *args: object, **variables: str) -> None:
         command = [str(self.scripts / script), *map(str, args)]
-        subprocess.run(command, check=True, cwd=ROOT, env=os.environ | variables)
+        # Libraries are installed uncompiled, so each start is slow unless bytecode may be cached.
+        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables}
+        subprocess.run(command, check=True, cwd=ROOT, env=variables)
 
     def install(self, *args: object, **variables: str) -> None:
         self.run("python", "-m", "pip", "install", "-qq", "--no-compile", *args, **variables)

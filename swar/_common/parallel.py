@@ -5,6 +5,7 @@ only waits, so it sees Ctrl-C at once and tells the kernels to stop.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -87,12 +88,13 @@ def map_tasks(
 
 def progress_bar(label: str | None, total: int) -> Any:
     """A bar on stderr that appears once work proves long, on a terminal or in a notebook."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm  # tqdm.auto warns in a notebook that lacks ipywidgets
 
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
         desc=label,
         total=total,
-        disable=None if label else True,
+        disable=not (label and is_watched),
         delay=PROGRESS_DELAY_SECONDS,
         leave=False,
         bar_format="{l_bar}{bar}| {elapsed}<{remaining}",

@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 import time
 
@@ -44,6 +45,13 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     list(map_tasks(scaled, 2, range(5), n_jobs=1, label="scaling", total=10))
     assert capsys.readouterr().err == ""
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    list(map_tasks(scaled, 2, range(5), n_jobs=1, label="scaling", total=10))
+    assert "scaling" in capsys.readouterr().err
+
+
+def test_progress_shows_in_a_notebook(monkeypatch, capsys):
+    monkeypatch.setattr(parallel, "PROGRESS_DELAY_SECONDS", 0)
+    monkeypatch.setitem(sys.modules, "ipykernel", object())
     list(map_tasks(scaled, 2, range(5), n_jobs=1, label="scaling", total=10))
     assert "scaling" in capsys.readouterr().err
 
