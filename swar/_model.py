@@ -43,10 +43,6 @@ EXTREME_HISTORY = 500  # features; and EXTREME_RATIO times what 99% of the users
 EXTREME_RATIO = 30
 
 
-class NotFittedError(ValueError, AttributeError):
-    """Catchable as scikit-learn's error of this name is."""
-
-
 class Fitted(NamedTuple):
     """A model's whole state. A query reads it once, so a refit cannot show it half of each."""
 
@@ -106,8 +102,8 @@ class Recommender(Estimator):
     def recommend(
         self,
         users: Any = None,
-        n: int = 10,
         *,
+        n: int = 10,
         items: Any = None,
         exclude: Any = None,
         exclude_seen: bool = True,
@@ -128,7 +124,7 @@ class Recommender(Estimator):
         frames = list(
             self.recommend_batches(
                 users,
-                n,
+                n=n,
                 items=items,
                 exclude=exclude,
                 exclude_seen=exclude_seen,
@@ -144,8 +140,8 @@ class Recommender(Estimator):
     def recommend_batches(
         self,
         users: Any = None,
-        n: int = 10,
         *,
+        n: int = 10,
         items: Any = None,
         exclude: Any = None,
         exclude_seen: bool = True,
@@ -189,8 +185,8 @@ class Recommender(Estimator):
     def recommend_for(
         self,
         history: Any,
-        n: int = 10,
         *,
+        n: int = 10,
         items: Any = None,
         exclude: Any = None,
         exclude_seen: bool = True,
@@ -234,8 +230,8 @@ class Recommender(Estimator):
     def rules(
         self,
         antecedents: Any = None,
-        n: int = 1000,
         *,
+        n: int = 1000,
         items: Any = None,
         min_support: int = 2,
         min_confidence: float = 0.0,
@@ -262,7 +258,7 @@ class Recommender(Estimator):
             check_int("n", n, minimum=1, maximum=MAX_RULES),
         )
 
-    def similar_items(self, items: Any = None, n: int = 10) -> pd.DataFrame:
+    def similar_items(self, items: Any = None, *, n: int = 10) -> pd.DataFrame:
         """For one item, a list of them or all, the `n` others most often taken with it.
 
         The columns are item, similar_item, the four measures of `rules`, and rank.
@@ -275,7 +271,10 @@ class Recommender(Estimator):
         return pairs.for_each(ranks, check_int("n", n, minimum=1), self.n_jobs)
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model to one file, atomically. `swar.load` reads it."""
+        """Write the fitted model to one file, atomically. `swar.load` reads it.
+
+        The file holds the options and the log, and not the trials in `tuning_`.
+        """
         state = self._fitted
         save_model(path, type(self).__name__, state.params, state.index.log)
 
@@ -344,6 +343,8 @@ class Recommender(Estimator):
     @property
     def _fitted(self) -> Fitted:
         if self._state is None:
+            from sklearn.exceptions import NotFittedError  # takes a second to import
+
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         return self._state
 

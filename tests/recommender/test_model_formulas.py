@@ -107,10 +107,10 @@ def test_a_visitor_with_repeats_and_unknown_features(model):
     twin = Naive(LOG, model.fit(LOG))
     history = pd.DataFrame(rows, columns=["item", "event", "time"])[::-1]
     for exclude_seen in (True, False):
-        found = model.recommend_for(history, 100, exclude_seen=exclude_seen)
+        found = model.recommend_for(history, n=100, exclude_seen=exclude_seen)
         assert_rows(found, twin.ranking(twin.history(rows), exclude_seen=exclude_seen))
     in_order = twin.history((item, event, step) for step, (item, event, _) in enumerate(rows))
-    assert_rows(model.recommend_for([row[:2] for row in rows], 100), twin.ranking(in_order))
+    assert_rows(model.recommend_for([row[:2] for row in rows], n=100), twin.ranking(in_order))
 
 
 @pytest.mark.parametrize("model", [m for m in MODELS if type(m) is RuleRecommender], ids=repr)
@@ -129,7 +129,7 @@ def test_each_rule_of_an_explanation(model):
 @each_model
 def test_contributions_sum_to_the_score_and_reasons_are_the_largest(model):
     users = LOG["user"].unique()[:2]
-    for row in model.fit(LOG).recommend(users, 11, reasons=2, exclude_seen=False).itertuples():
+    for row in model.fit(LOG).recommend(users, n=11, reasons=2, exclude_seen=False).itertuples():
         explanation = model.explain(row.user, row.item)
         assert explanation["contribution"].sum() == pytest.approx(row.score, rel=1e-6)
         leading = explanation[explanation["contribution"] > 0].dropna().head(2)
