@@ -200,7 +200,10 @@ class Interactions:
     def _event_codes(self, events: Any, option: str) -> np.ndarray:
         """The codes of the event types that an option names. One that the log lacks raises."""
         if self._event is None:
-            raise ValueError(f"{option}={events!r} needs event types, but the log has none")
+            raise ValueError(
+                f"{option}={events!r} needs event types, but the log has none; "
+                "name their column as event (--event-col)"
+            )
         codes = self._event.ids.lookup(events)
         if not len(codes) or (codes == MISSING).any():
             known = self._event.ids.values[:20].tolist()

@@ -70,20 +70,21 @@ def read_baskets(
     `sep` separates the items. By default it is the commonest of comma, semicolon, tab and bar in
     the file, or a space where there is none. Empty lines are skipped.
     """
+    if sep is not None:
+        sep = SEPARATOR_NAMES.get(sep, sep)
+        if not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n':
+            raise ValueError(f"sep must be one character, such as ';', or 'tab', not {sep!r}")
     with open_text(path, encoding) as file:
         text = file.read()
     if sep is None:
         sep = max(filter(text.__contains__, SEPARATORS), key=text.count, default=" ")
-    reader = csv.reader(
-        text.split("\n"),
-        delimiter=SEPARATOR_NAMES.get(sep, sep),
-        skipinitialspace=True,
-        strict=True,
-    )
+    reader = csv.reader(text.split("\n"), delimiter=sep, skipinitialspace=True, strict=True)
     try:
         cells = pd.Series(list(reader), dtype=object).explode().dropna().astype(str).str.strip()
     except csv.Error as error:
-        raise ValueError(f"cannot read {path}, line {reader.line_num}: {error}") from error
+        raise ValueError(
+            f"cannot read {path}, line {reader.line_num}: {error}; look for a stray quote"
+        ) from error
     cells = cells[cells != ""]
     baskets = cells.index.factorize()[0]
     return Interactions.from_frame(pd.DataFrame({"user": baskets, "item": cells.array}))

@@ -72,7 +72,12 @@ def split_time(log: Any, *, at: Any, event: Any = None) -> Split:
     log = as_interactions(log)
     if log._time is None:
         raise ValueError("split_time needs times, but the log has none; name its time column")
-    moment = time_array(pd.Series([at], name="at"))
+    try:
+        moment = time_array(pd.Series([at]))
+    except (ValueError, TypeError):
+        raise ValueError(
+            f"at must be a number, a date or ISO 8601 text such as '2024-03-31', not {at!r}"
+        ) from None
     if is_dated(moment) != is_dated(log._time):
         kind = "dates" if is_dated(log._time) else "numbers"
         raise TypeError(f"at={at!r} has the wrong type: the log's times are {kind}")

@@ -110,7 +110,10 @@ def _for_events_of(log: Interactions, options: dict[str, Any]) -> dict[str, Any]
 
 
 def _trial_table(trials: list[dict[str, Any]], metric: Metric, scores: list[float]) -> pd.DataFrame:
+    """A column for each option that was searched, and one for each event type's weight."""
     defaults = RuleRecommender().get_params()
     searched = [name for name in defaults if any(name in options for options in trials)]
     columns = {name: [options.get(name, defaults[name]) for options in trials] for name in searched}
-    return pd.DataFrame({"trial": np.arange(1, len(trials) + 1), metric.name: scores, **columns})
+    weights = pd.DataFrame([each or {} for each in columns.pop("event_weights", [])])
+    table = pd.DataFrame({"trial": np.arange(1, len(trials) + 1), metric.name: scores, **columns})
+    return table.join(weights.fillna(1).add_prefix("weight of "))

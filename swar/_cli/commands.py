@@ -6,6 +6,7 @@ import shlex
 import sys
 from argparse import Namespace
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -27,6 +28,7 @@ from swar._paper import paper_methods
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 DEMO_HISTORY = 5  # names; enough for several rules, and few enough to read
 
 
@@ -204,6 +206,8 @@ def _check_plot(args: Namespace) -> None:
     if args.plot:
         require("matplotlib").use("Agg")
         check_writable(args.plot)
+        if Path(args.plot).suffix.lower() not in PLOT_SUFFIXES:
+            raise ValueError(f"--plot {args.plot} must end in one of {', '.join(PLOT_SUFFIXES)}")
 
 
 def _save_plot(args: Namespace, ax: Axes) -> None:
