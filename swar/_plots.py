@@ -64,13 +64,16 @@ def plot_comparison(
     metric = find_column(table.columns, table.columns[0] if metric is None else metric)
     scores = table[metric].to_numpy(np.float64)
     ax, ends = _bars(ax, list(table.index), scores, BLUE), scores
+    caption = literal(metric)
     if f"{metric} diff" in table:
         gains, low, high = table[[f"{metric} {part}" for part in ("diff", "low", "high")]].T.values
         ax.axvline(scores[0] - gains[0], color="black", linestyle="--", linewidth=0.8)
         ax.hlines(range(len(table)), scores + low - gains, scores + high - gains, color="black")
         ends = np.fmax(scores, scores + high - gains)
+        caption += "\nwhiskers: paired intervals against the dashed baseline"
     _write_beside(ax, [f"{score:.4f}" for score in scores], np.full(len(ends), ends.max()))
-    ax.set_xlabel(literal(metric))
+    ax.set_xlabel(caption)
+    ax.set_xlim(right=1.2 * ends.max() or 1)  # room for the figures
     return ax
 
 
@@ -91,9 +94,12 @@ def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None 
         colours.append(GREY)
         values = np.append(values, sizes.sum() - values.sum())
     ax = _bars(ax, labels, values, colours)
-    if sizes.sum() > 0:
+    if not len(sizes):
+        ax.text(0.5, 0.5, "No rule leads to this item", ha="center", transform=ax.transAxes)
+        ax.set_axis_off()
+    elif sizes.sum() > 0:
         _write_beside(ax, [f"{share:.0%}" for share in values / sizes.sum()], values.clip(min=0))
-    ax.set_xlabel(f"Contribution to the score of {sizes.sum():.3g}")
+    ax.set_xlabel(f"Contribution (total score {sizes.sum():.3g})")
     return ax
 
 
@@ -103,8 +109,10 @@ def _bars(ax: Axes | None, names: list[Any], values: np.ndarray, colours: Any) -
     ax.set_yticks(range(len(names)), [literal(_shortened(str(name))) for name in names])
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.margins(x=0.13)
+    ax.locator_params(axis="x", nbins=5)
     ax.tick_params(axis="y", length=0)
-    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.axvline(0, color="black", linewidth=0.8)
     return ax
 
 
