@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise TypeError(f"models must be a dict of at least one name and model, not {models!r}")
     baseline = next(iter(models)) if baseline is None else baseline
-    if baseline not in models:
+    if not isinstance(baseline, Hashable) or baseline not in models:
         raise ValueError(f"baseline={baseline!r} is not one of the names {list(models)}")
     for model in models.values():
         _check_contender(model)

@@ -66,6 +66,8 @@ class Interactions:
         frame = to_pandas(frame)
 
         def column(name: Any) -> pd.Series:
+            if not isinstance(name, Hashable):
+                raise TypeError(f"give a column by its name, not as a {type(name).__name__}")
             return frame[find_column(frame.columns, name)]
 
         if column(user).name == column(item).name:
@@ -257,17 +259,25 @@ def as_interactions(data: Any) -> Interactions:
     return Interactions.from_frame(frame, **{name: name for name in present})
 
 
+def numbers_or_nan(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind not in "biuf":
+        column = pd.to_numeric(column.astype(str), errors="coerce")
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
 def _usable_rows(users: IdColumn, items: IdColumn, quantity: pd.Series | None) -> np.ndarray:
     kept = (users.codes != MISSING) & (items.codes != MISSING)
     _warn_dropped(~kept, "without a user or an item")
     if quantity is None:
         return kept
-    amounts = pd.to_numeric(quantity, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    amounts = numbers_or_nan(quantity)
     unreadable = kept & np.isnan(amounts)
     if unreadable.any():
+        texts = quantity[unreadable].dropna().tolist()
+        fault = f"is not a number ({texts[0]!r})" if texts else "is missing"
         raise ValueError(
-            f"quantity column {quantity.name!r} is missing or not a number in "
-            f"{unreadable.sum():,} rows, such as {quantity[unreadable].tolist()[0]!r}"
+            f"quantity column {quantity.name!r} {fault} in {unreadable.sum():,} of "
+            f"{len(kept):,} rows; mend or drop those rows, or leave the quantity column out"
         )
     _warn_dropped(kept & (amounts <= 0), "with a quantity of 0 or less (returns)")
     return kept & (amounts > 0)
@@ -292,11 +302,12 @@ def _event_column(column: pd.Series) -> IdColumn:
 def _warn_of_lookalikes(events: Ids) -> None:
     if not events.is_text or not len(events):
         return
-    folded = pd.Series(events.values).str.casefold().str.replace(r"\s+", "", regex=True)
+    folded = pd.Series(events.values).str.normalize("NFKC").str.casefold()
+    folded = folded.str.replace(r"[\s_]|\b-\b|\.$", "", regex=True)
     lookalikes = events.values[folded.duplicated(keep=False).to_numpy()]
     if len(lookalikes):
         warnings.warn(
-            f"event types {lookalikes[:10].tolist()} differ only in case or spaces, "
+            f"event types {lookalikes[:10].tolist()} differ only in case, spaces or punctuation, "
             "and count as different types",
             stacklevel=4,
         )

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from swar._common.frames import find_column, to_pandas
 from swar._ids import MISSING, Ids
-from swar._interactions import Interactions
+from swar._interactions import Interactions, numbers_or_nan
 from swar._metrics import Hits
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def ranked_lists(frame: Any) -> Interactions:
     """A frame of user, item and rank as a log in order of rank."""
     frame = to_pandas(frame)
     given = frame[find_column(frame.columns, "rank")]
-    ranks = pd.to_numeric(given, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    ranks = numbers_or_nan(given)
     if np.isnan(ranks).any():
         raise ValueError(f"rank must be a number, not {given[np.isnan(ranks)].tolist()[0]!r}")
     return Interactions.from_frame(frame.iloc[np.argsort(ranks, kind="stable")])

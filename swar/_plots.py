@@ -10,8 +10,9 @@ import pandas as pd
 
 from swar._antecedents import as_text
 from swar._common.frames import find_column, to_pandas
-from swar._common.options import check_int
+from swar._common.options import check_float, check_int
 from swar._common.plotting import axes, literal
+from swar._interactions import numbers_or_nan
 from swar._paper import ADJUSTMENTS, adjustment_curves
 
 if TYPE_CHECKING:
@@ -37,11 +38,14 @@ def plot_adjustment(
     It fits on `train` and scores on `test` for each K in `adjustments`. `items` limits the
     candidates, and other options, such as `target_events`, go to `RuleRecommender`.
     """
-    adjustments = list(adjustments)
-    if not adjustments:
-        raise ValueError("adjustments is empty; give the values of K to try")
+    values = list(adjustments) if isinstance(adjustments, Iterable) else []
+    if not values:
+        raise ValueError(f"adjustments must list the values of K to try, not {adjustments!r}")
+    values = [check_float("adjustments", value, minimum=0) for value in values]
+    if varied := sorted({"similarity", "adjustment"} & options.keys()):
+        raise TypeError(f"the plot varies {varied[0]}, so it cannot be given")
     ax = axes(ax, (6.5, 4))
-    curves = adjustment_curves(train, test, metric, adjustments, items, **options)
+    curves = adjustment_curves(train, test, metric, values, items, **options)
     for name, colour, marker in zip(curves, (RED, BLUE), "os", strict=True):
         ax.plot(curves.index, curves[name], color=colour, marker=marker, markersize=4, label=name)
     ax.set(xlabel="Adjustment K", ylabel=literal(metric))
@@ -62,7 +66,7 @@ def plot_comparison(
     if table.empty:
         raise ValueError("the table is empty; pass the result of swar.compare")
     metric = find_column(table.columns, table.columns[0] if metric is None else metric)
-    scores = table[metric].to_numpy(np.float64)
+    scores = _finite(table[metric])
     ax, ends = _bars(ax, list(table.index), scores, BLUE), scores
     caption = literal(metric)
     if f"{metric} diff" in table:
@@ -81,7 +85,7 @@ def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None 
     """Draw the `n` largest contributions in a table from `explain`, and the rest as one bar."""
     n = check_int("n", n, minimum=1)
     rules = as_text(to_pandas(explanation))
-    sizes = rules[find_column(rules.columns, "contribution")].to_numpy(np.float64)
+    sizes = _finite(rules[find_column(rules.columns, "contribution")])
     names = rules[find_column(rules.columns, "antecedent")].astype("string")
     if "label" in rules:
         names = rules["label"].astype("string").fillna(names)
@@ -101,6 +105,13 @@ def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None 
         _write_beside(ax, [f"{share:.0%}" for share in values / sizes.sum()], values.clip(min=0))
     ax.set_xlabel(f"Contribution (total score {sizes.sum():.3g})")
     return ax
+
+
+def _finite(column: pd.Series) -> np.ndarray:
+    values = numbers_or_nan(column)
+    if bad := column[~np.isfinite(values)].tolist():
+        raise ValueError(f"column {column.name!r} holds {bad[0]!r}, which cannot be drawn")
+    return values
 
 
 def _bars(ax: Axes | None, names: list[Any], values: np.ndarray, colours: Any) -> Axes:

@@ -71,8 +71,8 @@ def read_baskets(
     the file, or a space where there is none. Empty lines are skipped.
     """
     if sep is not None:
-        sep = SEPARATOR_NAMES.get(sep, sep)
-        if not isinstance(sep, str) or len(sep) != 1 or sep in '"\r\n':
+        sep = SEPARATOR_NAMES.get(str(sep), str(sep))
+        if len(sep) != 1 or sep in '"\r\n':
             raise ValueError(f"sep must be one character, such as ';', or 'tab', not {sep!r}")
     with open_text(path, encoding) as file:
         text = file.read()

@@ -10,6 +10,8 @@ _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 def time_array(column: pd.Series, time_format: str | None = None) -> np.ndarray:
     """A column of dates, ISO 8601 text or numbers as a new array with no gaps."""
+    if time_format is not None and not isinstance(time_format, str):
+        raise TypeError(f"time_format must be text such as '%d/%m/%Y', not {time_format!r}")
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(np.asarray(column), name=column.name)
     if column.isna().any():
@@ -18,8 +20,10 @@ def time_array(column: pd.Series, time_format: str | None = None) -> np.ndarray:
             f"{len(column):,} rows; fill or drop those rows, or leave the time column out"
         )
     kind = pd.api.types.infer_dtype(column)
-    if kind in _NUMBER_KINDS and time_format is None:
-        return _number_times(column, whole=kind == "integer")
+    if kind in _NUMBER_KINDS:
+        if time_format is None:
+            return _number_times(column, whole=kind == "integer")
+        column = column.astype(str).str.removesuffix(".0")  # such as 20240331
     if kind.startswith("timedelta"):
         return _number_times(pd.to_timedelta(column).dt.total_seconds(), whole=False)
     dates = pd.to_datetime(column, format=time_format or "ISO8601", utc=True, errors="coerce")

@@ -69,6 +69,7 @@ def test_ids_are_exact_and_in_canonical_order(ids, expected):
         ({"time": [1, np.inf]}, "must be finite"),
         ({"time": ["01/02/2020"]}, "'01/02/2020'.*time_format"),
         ({"quantity": ["1", "many"]}, "'many'"),
+        ({"quantity": [1, None]}, "'quantity' is missing in 1 of 2 rows"),
     ],
 )
 def test_a_bad_column_is_named(columns, message):
@@ -95,9 +96,11 @@ def test_returns_and_rows_without_ids_are_dropped_and_counted():
     ]
 
 
-def test_event_types_that_look_alike_are_reported():
-    with pytest.warns(UserWarning, match=r"\['Add To Cart', 'addtocart'\] differ only in case"):
-        log_of(event=["addtocart", "Add To Cart", "buy"])
+@pytest.mark.parametrize("twin", ["Add To Cart", "add_to-cart", "addtocart.", "ａddtocart"])
+def test_event_types_that_look_alike_are_reported(twin):
+    with pytest.warns(UserWarning, match="differ only in case") as caught:
+        log_of(event=["addtocart", twin, "+1", "-1", "1"])
+    assert str(sorted(["addtocart", twin])) in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
@@ -118,6 +121,10 @@ def test_time_format_and_exact_nanoseconds():
     frame = pd.DataFrame({"user": [1], "item": [1], "day": ["01/02/2020"], "ns": [2**60 + 1]})
     by_day = Interactions.from_frame(frame, time="day", time_format="%d/%m/%Y")
     assert rows(by_day) == [(1, 1, pd.Timestamp("2020-02-01"))]
+    by_number = Interactions.from_frame(
+        frame.assign(day=20200201), time="day", time_format="%Y%m%d"
+    )
+    assert rows(by_number) == rows(by_day)
     assert rows(Interactions.from_frame(frame, time="ns")) == [(1, 1, 2**60 + 1)]
 
 
