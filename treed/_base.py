@@ -109,7 +109,10 @@ class TreedEstimator(BaseEstimator):
         columns = Columns(X)
         response = self._read_response(y, sample_weight, columns.n_rows)
         design, values = learn_design(columns, response, shape, self.n_jobs)
-        data = training_data(self._leaf_family(design, response), design, values, response)
+        family = self._leaf_family(design, response)
+        if family != "gaussian":
+            design.check_log_offset(values)
+        data = training_data(family, design, values, response)
         del columns, values  # any converted copies of columns
         run = {"seed": seed, "n_jobs": self.n_jobs, "client": client}
         return self._adopt(fit_forest(data, design, response, settings, **run))
@@ -207,7 +210,7 @@ class TreedEstimator(BaseEstimator):
     def _mixture_and_values(self, X: Any, most_draws: int | None = None) -> tuple[Mixture, Values]:
         forest = self._forest
         self._check_prediction_options()
-        values = forest.design.read(X, type(self).__name__)
+        values = forest.read(X, type(self).__name__)
         if self.predict_with == "best_tree":
             return self.best_tree_._mixture, values
         return self._views.average(most_draws or forest.draws.size, self.extrapolate), values

@@ -76,12 +76,17 @@ def _critical_values(forest: Forest, leaves: Indices, level: float) -> Floats:
     return special.stdtrit(df, (1 + level) / 2)
 
 
-def term_labels(table: pd.DataFrame) -> list[str]:
-    """A name for each row of a coefficients table."""
+def term_labels(table: pd.DataFrame, steps: Floats | None = None) -> list[str]:
+    """A name for each row of a coefficients table, with its step unless that is NaN."""
     labels = [
         feature if pd.isna(level) else f"{feature} = {level}"
         for feature, level in zip(table.feature, table.level, strict=True)
     ]
+    if steps is not None:
+        labels = [
+            label if np.isnan(step) else f"{label} +{step:,.12g}"
+            for label, step in zip(labels, steps, strict=True)
+        ]
     if "class" not in table:
         return labels
     return [f"{label} ({name})" for label, name in zip(labels, table["class"], strict=True)]

@@ -71,12 +71,7 @@ class Columns:
 
     def levels(self, position: int) -> Levels:
         values, where = self._values(position), f"column {self.names[position]!r}"
-        try:
-            codes, distinct = pd.factorize(values)
-        except TypeError:
-            raise _unusable(
-                next(v for v in values if not pd.api.types.is_scalar(v)), where
-            ) from None
+        codes, distinct = _factorize(values, where)
         levels = distinct.tolist()
         is_text = not all(isinstance(level, Real | np.bool_) for level in levels)
         return Levels(codes, [_level_name(level, where) for level in levels], is_text)
@@ -124,8 +119,15 @@ def as_numbers(values: Any, where: str) -> NDArray[Any]:
     return numbers
 
 
+def _factorize(values: Any, where: str) -> tuple[NDArray[np.intp], Any]:
+    try:
+        return pd.factorize(values)
+    except TypeError:
+        raise _unusable(next(v for v in values if not pd.api.types.is_scalar(v)), where) from None
+
+
 def _parse_numbers(values: NDArray[np.object_], where: str) -> NDArray[np.float64]:
-    codes, distinct = pd.factorize(values)
+    codes, distinct = _factorize(values, where)
     numbers = np.full(len(distinct) + 1, np.nan)
     for code, value in enumerate(distinct):
         try:

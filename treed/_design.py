@@ -12,6 +12,7 @@ from treed._features import CategoricalFeature, Feature
 from treed._posterior import Floats
 
 BLOCK_ROWS = 4096
+LARGEST_LOG_OFFSET = 100
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,17 @@ class Design:
             None if key is None else at[key] for key in (self.exposure, self.offset)
         )
         return Values(values, read_offset(columns, exposure, offset))
+
+    def check_log_offset(self, values: Values) -> None:
+        """Under a log or logit link the offset is an exponent, which must not overflow."""
+        roles = {"exposure": self.exposure, "offset": self.offset}
+        parts = [f"{role} {self.names[at]!r}" for role, at in roles.items() if at is not None]
+        largest = np.abs(values.offset).max(initial=0)
+        if largest > LARGEST_LOG_OFFSET:
+            raise ValueError(
+                f"{' with '.join(parts)} reaches a size of {largest:g} on the link scale, and the "
+                f"limit is {LARGEST_LOG_OFFSET}. An offset is a log or a log odds; an exposure is not"
+            )
 
     def codes(self, values: Values) -> NDArray[np.uint8]:
         """(split variables, rows): each row's bin or level."""

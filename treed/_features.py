@@ -15,6 +15,7 @@ from treed._posterior import MISSING_CODE, Floats
 UNSEEN_CODE = MISSING_CODE - 1  # of a level that training did not have
 MAX_LEVELS = UNSEEN_CODE
 POOLED_NAME = "(other)"
+SAME_NUMBER = {"True": "1", "1": "True", "False": "0", "0": "False"}
 RARE_WEIGHT = 10  # a level is rare below both this weight and this share of the total
 RARE_SHARE = 0.01
 CUT_PRECISION = 1e-6  # how far a cut may be rounded, as a share of the column's range
@@ -45,6 +46,12 @@ class NumericFeature:
     @property
     def term_scales(self) -> Floats:
         return np.array([self.sd or 1.0])
+
+    @property
+    def round_step(self) -> float:
+        """A power of ten near the standard deviation, and at least 1 for whole numbers."""
+        step = 10.0 ** math.floor(math.log10(self.sd or 1) + 0.3)
+        return max(step, 1) if (2 * self.cuts % 1 == 0).all() and len(self.cuts) else step
 
     def read(self, columns: Columns, position: int) -> NDArray[Any]:
         return columns.numbers(position)
@@ -106,7 +113,11 @@ class CategoricalFeature:
 
     @cached_property
     def _code_of_level(self) -> dict[str, int]:
-        return dict(zip(self.levels, self.level_codes.tolist(), strict=True))
+        codes = dict(zip(self.levels, self.level_codes.tolist(), strict=True))
+        if self.is_text:
+            return codes
+        synonyms = {SAME_NUMBER[level]: codes[level] for level in SAME_NUMBER if level in codes}
+        return synonyms | codes
 
 
 Feature = NumericFeature | CategoricalFeature
@@ -164,7 +175,9 @@ def _bin_ends(mass: Floats, max_bins: int) -> NDArray[np.intp]:
 def _cut_between(low: float, high: float, span: float) -> float:
     """The midpoint, with as few digits as will do; printed in full, it routes as the tree does."""
     cut = shortest_decimal((low + high) / 2, min((high - low) / 4, span * CUT_PRECISION))
-    return cut if low <= cut < high else float(low)
+    with np.errstate(over="ignore"):  # a float32 column is compared with the cut as a float32
+        separates = low <= cut < high and float(np.float32(cut)) != high
+    return cut if separates else float(low)
 
 
 def shortest_decimal(value: float, tolerance: float) -> float:

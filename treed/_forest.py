@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treed._design import Design
+from treed._design import Design, Values
 from treed._features import UNSEEN_CODE, CategoricalFeature
 from treed._posterior import MISSING_CODE, Floats, Indices, Leaves, Traces, Trees
 
@@ -107,6 +107,13 @@ class Forest:
         for splits in reversed(levels):
             sums[splits] = sums[splits + 1] + sums[self.right_child[splits]]
         return sums
+
+    def read(self, X: Any, reader: str) -> Values:
+        """Check new rows, on behalf of the class named `reader`."""
+        values = self.design.read(X, reader)
+        if self.link != "identity":
+            self.design.check_log_offset(values)
+        return values
 
     def nodes_of(self, tree: int) -> NDArray[np.int64]:
         return np.arange(self.trees.starts[tree], self.trees.starts[tree + 1])

@@ -16,6 +16,8 @@ from treed._posterior import MAX_CLASSES, Floats
 
 MAX_ROWS = 2**31 - 1
 MAX_TOTAL_WEIGHT = 1e15  # beyond this, rounding swamps the differences between trees
+NEGLIGIBLE_WEIGHT = 1e-15
+MANY_CLASSES = 20
 COUNT_FAMILIES = ("poisson", "negative_binomial")
 LOG_LINK_FAMILIES = (*COUNT_FAMILIES, "gamma")
 
@@ -91,6 +93,12 @@ def read_classes(y: Any, sample_weight: Any, n_rows: int) -> Response:
             f"{where} has {len(classes):,} classes, such as {example!r}, and the limit is "
             f"{MAX_CLASSES}. It may be an id, or a quantity for TreedRegressor"
         )
+    if len(classes) > max(MANY_CLASSES, np.maximum(weights, 1).sum() / 2):
+        warnings.warn(
+            f"{where} has {len(classes)} classes in {len(codes):,} rows. It may be an id, or a "
+            "quantity for TreedRegressor",
+            stacklevel=4,
+        )
     return Response(name, rows, codes.astype(np.float64), weights, classes.astype(column.dtype))
 
 
@@ -127,8 +135,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> tuple[slice | NDArray[np.bo
         )
     weights = as_numbers(np.broadcast_to(column, n_rows), "sample_weight").astype(np.float64)
     require_all(weights >= 0, weights, "sample_weight must not be negative or missing")
+    weights[weights < NEGLIGIBLE_WEIGHT] = 0
     if not weights.any():
-        raise ValueError("sample_weight is zero in every row")
+        raise ValueError(f"sample_weight is zero, or below {NEGLIGIBLE_WEIGHT:g}, in every row")
     if weights.sum() > MAX_TOTAL_WEIGHT:
         raise ValueError(
             f"sample_weight sums to {weights.sum():g}, and the limit is {MAX_TOTAL_WEIGHT:g}; "

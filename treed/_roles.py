@@ -19,6 +19,7 @@ from treed._selection import choose_regressors
 
 MAX_COLUMNS = 10_000
 MANY_LEVELS = 20  # a column with fewer is never taken for an id
+SMALL_MEAN_WEIGHT = 0.05
 ID_SHARE = 0.9  # of the rows that have a level of their own
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|Unnamed: \d+)|.*[a-z]I[Dd]")
 
@@ -58,6 +59,12 @@ def learn_design(
     declared = options.categorical
     categorical = [] if declared is None else _positions(columns, "categorical", declared, free)
 
+    if response.weights.mean() < SMALL_MEAN_WEIGHT:
+        warnings.warn(
+            f"sample_weight sums to {response.weights.sum():.3g} over {len(response.weights):,} "
+            "rows, and so counts as that many rows. For relative weights, scale them to average 1",
+            stacklevel=3,
+        )
     learner = _FeatureLearner(columns, response, options, categorical)
     features, by_column = learner.learn_all(sorted({*split_on, *regress_on}), n_jobs)
     values = Values(by_column, read_offset(columns, exposure, offset)[response.rows])
@@ -112,8 +119,8 @@ class _FeatureLearner:
         features, by_column = {}, {}
         learned = map_tasks(_FeatureLearner._learn, self, positions, n_jobs=n_jobs)
         for position, (feature, values) in zip(positions, learned, strict=True):
-            if self._is_text_id(feature):
-                _warn(f"column {feature.name!r} is left out: {self._id_evidence(feature)}")
+            if obstacle := self._obstacle(feature):
+                _warn(f"column {feature.name!r} is left out: {obstacle}")
                 continue
             if suspicion := self._suspicion(position, feature, values):
                 _warn(f"column {feature.name!r} {suspicion}")
@@ -134,17 +141,22 @@ class _FeatureLearner:
         values = self.columns.numbers(position)[rows]
         return learn_numeric(name, values, weights, self.options.max_bins), values
 
-    def _is_text_id(self, feature: Feature) -> bool:
-        if not isinstance(feature, CategoricalFeature) or len(feature.levels) < MANY_LEVELS:
-            return False
-        return feature.n_codes == 1 or len(feature.levels) > ID_SHARE * self.response.n_rows
-
-    def _id_evidence(self, feature: Any) -> str:
-        return (
-            f"with {len(feature.levels):,} levels in {self.response.n_rows:,.0f} rows, such as "
-            f"{feature.levels[0]!r}, it looks like an id. Drop it, or if it holds numbers or "
-            "dates, convert it to numbers"
-        )
+    def _obstacle(self, feature: Feature) -> str | None:
+        """Why a column that the user may count on cannot be learned from."""
+        n_rows = self.response.n_rows
+        if isinstance(feature, CategoricalFeature) and len(feature.levels) >= MANY_LEVELS:
+            if feature.n_codes == 1 or len(feature.levels) > ID_SHARE * n_rows:
+                return (
+                    f"with {len(feature.levels):,} levels in {n_rows:,.0f} rows, such as "
+                    f"{feature.levels[0]!r}, it looks like an id. Drop it, or if it holds numbers "
+                    "or dates, convert it to numbers"
+                )
+        elif feature.has_missing and feature.n_codes <= 1:
+            return (
+                "apart from missing values it has at most one value. If being missing means "
+                "something, fill the gaps with another value"
+            )
+        return None
 
     def _suspicion(self, position: int, feature: Feature, values: NDArray[Any]) -> str | None:
         """Why a column that is used may not be what the user meant."""

@@ -6,14 +6,17 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from treed._coefficients import INTERCEPT_NAME, coefficients_table, term_labels
+from treed._coefficients import coefficients_table, term_labels
 from treed._diagnostics import Diagnostics, verdict
+from treed._features import NumericFeature
 from treed._forest import Forest
 from treed._text import counted, figure, outline, percent
 
 WIDTH = 100
 CLEAR_T = 2
-EFFECTS_SHOWN = 3  # for each leaf
+EFFECTS_SHOWN = 16  # shared among the leaves
+EFFECTS_PER_LEAF = 3  # at least
+LEAVES_SHOWN = 10
 VARIABLES_SHOWN = 10
 EFFECT_NAMES = {
     "identity": "effect",
@@ -106,16 +109,13 @@ def _tree(forest: Forest) -> str:
 def _effects(forest: Forest) -> str:
     if not forest.design.terms:
         return ""
-    ratios = forest.link != "identity"
-    table = coefficients_table(forest, forest.best, level=0.95, exponentiate=ratios, per="unit")
-    table = table[(table.feature != INTERCEPT_NAME) & (table.t.abs() >= CLEAR_T)]
-    table = table.iloc[np.lexsort((-table.t.abs(), table.leaf))].groupby("leaf").head(EFFECTS_SHOWN)
+    table = _strongest_effects(forest)
     if table.empty:
         return _section("Effects within leaves", f"No term has |t| of {CLEAR_T} or more.")
-    shown = _ratio if ratios else figure
+    shown = figure if forest.link == "identity" else _ratio
     columns = {
         "leaf": [str(leaf) for leaf in table.leaf],
-        "term": term_labels(table),
+        "term": list(table.term),
         EFFECT_NAMES[forest.link]: [shown(estimate) for estimate in table.estimate],
         "95% interval": [
             f"{shown(lower)} to {shown(upper)}"
@@ -123,18 +123,38 @@ def _effects(forest: Forest) -> str:
         ],
         "t": [f"{t:.1f}" for t in table.t],
     }
+    leaves = "leaf" if forest.sizes[forest.best] <= LEAVES_SHOWN else f"of the {LEAVES_SHOWN} largest leaves"
     note = (
-        f"At most {EFFECTS_SHOWN} terms a leaf, with |t| of {CLEAR_T} or more: for one unit of a "
-        "number, or for a level against the commonest. Intervals take the tree as given."
+        f"The strongest terms in each {leaves}, where |t| is {CLEAR_T} or more: for the step shown "
+        "in a number, or for a level against the commonest. Intervals take the tree as given."
     )
-    return _section("Strongest effects within leaves", _aligned(columns, left="term"), note)
+    return _section("Effects within leaves", _aligned(columns, left="term"), note)
 
 
-def _ratio(ratio: float) -> str:
+def _strongest_effects(forest: Forest) -> pd.DataFrame:
+    """Rows of the best tree's coefficients, each for a round step and with a `term` to print."""
+    table = coefficients_table(forest, forest.best, level=0.95, exponentiate=False, per="unit")
+    features = [None, *(feature for feature, _ in forest.design.terms)]
+    steps = np.resize(
+        [f.round_step if isinstance(f, NumericFeature) else np.nan for f in features], len(table)
+    )
+    table["term"] = term_labels(table, steps)
+    for end in ("estimate", "lower", "upper"):
+        table[end] *= np.nan_to_num(steps, nan=1)
+    table = table[(table.index % len(features) > 0) & (table.t.abs() >= CLEAR_T)]
+    weights = forest.leaves.weight[forest.leaves_of(forest.best)]
+    table = table[table.leaf.isin(np.argsort(-weights, kind="stable")[:LEAVES_SHOWN])]
+    strongest_first = table.iloc[np.lexsort((-table.t.abs(), table.leaf))]
+    return strongest_first.groupby("leaf").head(max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights)))
+
+
+def _ratio(log_ratio: float) -> str:
     """With enough decimals to tell it from 1."""
-    if not 0 < abs(ratio - 1) < 0.1:
+    with np.errstate(over="ignore"):
+        ratio = np.exp(log_ratio)
+    if not 0.1 <= ratio < 10:
         return figure(ratio)
-    return f"{ratio:.{1 - int(np.floor(np.log10(abs(ratio - 1))))}f}"
+    return f"{ratio:.{3 if 0 < abs(ratio - 1) < 0.03 else 2}f}"
 
 
 def _variables(forest: Forest) -> str:

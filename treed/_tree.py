@@ -161,4 +161,4 @@ class Tree:
         return Mixture(self._forest, [self._index], extrapolate=self._extrapolate)
 
     def _read(self, X: Any) -> Values:
-        return self._forest.design.read(X, "Tree")
+        return self._forest.read(X, "Tree")
