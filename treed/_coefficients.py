@@ -11,6 +11,7 @@ from treed._posterior import Floats, Indices
 from treed._rules import as_counts
 
 INTERCEPT_NAME = "(intercept)"
+CLEAR_T = 2
 
 
 def coefficients_table(
@@ -74,6 +75,12 @@ def _critical_values(forest: Forest, leaves: Indices, level: float) -> Floats:
         return np.full(len(leaves), special.ndtri((1 + level) / 2))
     df = forest.hyperparameters.sigma_df + forest.leaves.weight[leaves]
     return special.stdtrit(df, (1 + level) / 2)
+
+
+def strongest_terms(table: pd.DataFrame, per_leaf: int, least_t: float = CLEAR_T) -> pd.DataFrame:
+    """The slopes of a coefficients table that have the largest |t| in each leaf."""
+    table = table[(table.feature != INTERCEPT_NAME) & (table.t.abs() >= least_t)]
+    return table.iloc[np.lexsort((-table.t.abs(), table.leaf))].groupby("leaf").head(per_leaf)
 
 
 def term_labels(table: pd.DataFrame, steps: Floats | None = None) -> list[str]:

@@ -124,7 +124,7 @@ class Design:
         if largest > LARGEST_LOG_OFFSET:
             raise ValueError(
                 f"{' with '.join(parts)} reaches a size of {largest:g} on the link scale, and the "
-                f"limit is {LARGEST_LOG_OFFSET}. An offset is a log or a log odds; an exposure is not"
+                f"limit is {LARGEST_LOG_OFFSET}. An offset is already a log; see exposure"
             )
 
     def codes(self, values: Values) -> NDArray[np.uint8]:

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from swar._common.model_file import read_model
 from swar._common.options import check_choice
@@ -109,7 +110,7 @@ class TreedRegressor(RegressorMixin, TreedEstimator):
         """Each row's mean response."""
         return self._means(X)
 
-    def predict_interval(self, X: Any, level: float = 0.9, kind: str = "observation") -> Floats:
+    def predict_interval(self, X: Any, *, level: float = 0.9, kind: str = "observation") -> Floats:
         """(rows, 2): the central interval for a new "observation", or for the "mean".
 
         It takes in the uncertainty of the tree and of the leaves' coefficients. An interval for
@@ -166,10 +167,11 @@ class TreedClassifier(ClassifierMixin, TreedEstimator):
         """(rows, classes): the probabilities, in the order of `classes_`."""
         return self._means(X)
 
-    def predict_interval(self, X: Any, level: float = 0.9, kind: str = "mean") -> Floats:
+    def predict_interval(self, X: Any, *, level: float = 0.9, kind: str = "mean") -> Floats:
         """(rows, 2): the central interval for the probability of the second of two classes."""
         check_choice("a classifier's kind", kind, ("mean",))
-        if self._forest.classes is not None and len(self.classes_) > 2:
+        check_is_fitted(self)
+        if len(self.classes_) > 2:
             raise ValueError(f"predict_interval needs two classes, not {len(self.classes_)}")
         return self._intervals(X, level, kind)
 

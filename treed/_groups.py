@@ -19,6 +19,7 @@ from treed._posterior import Floats
 
 GROUP_DRAWS = 1000
 MOST_AUTOMATIC_GROUPS = 8
+LEAST_GROUP_SHARE = 0.03
 LEAST_SILHOUETTE = 0.25  # below this, a clustering is by custom read as no structure
 
 
@@ -129,8 +130,20 @@ def _cluster(distances: Floats, weights: NDArray[Any], n_groups: int | None) -> 
 
     if n_groups is not None:
         return cut(n_groups)
-    candidates = [cut(most) for most in range(1, MOST_AUTOMATIC_GROUPS + 1)]
+    candidates = [
+        _without_strays(distances, weights, cut(most))
+        for most in range(1, MOST_AUTOMATIC_GROUPS + 1)
+    ]
     return max(candidates, key=lambda labels: _silhouette(distances, weights, labels))
+
+
+def _without_strays(distances: Floats, weights: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """Give each tree of a tiny group to the nearest of the other groups."""
+    members = _memberships(labels, weights)
+    sizes = members.sum(axis=0)
+    is_large = sizes >= LEAST_GROUP_SHARE * sizes.sum()
+    nearest = np.where(is_large, distances @ members / sizes, np.inf).argmin(axis=1)
+    return np.unique(np.where(is_large[labels], labels, nearest), return_inverse=True)[1]
 
 
 def _memberships(labels: NDArray[Any], weights: NDArray[Any]) -> Floats:

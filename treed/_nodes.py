@@ -43,29 +43,33 @@ class Condition:
 
 @dataclass(eq=False)
 class Node:
-    depth: int
     path: dict[int, Condition]  # what the rules above ask of each variable, first asked first
     branch: Condition | None  # what the parent's rule alone asks
     children: list["Node"] = field(default_factory=list)
     variable: int = -1  # of the parent's rule
-    leaf_id: int = -1
+    leaf_id: int = 0  # of the leftmost leaf at or below the node
+    n_leaves: int = 1
+    weight: float = 0.0
 
 
 def linked_nodes(forest: Forest, tree: int) -> list[Node]:
     """A tree's nodes in preorder, so leaves come in the order of their ids."""
-    nodes, waiting, n_leaves = [], [Node(0, {}, None)], 0
+    nodes, waiting, n_leaves = [], [Node({}, None)], 0
     for position in forest.nodes_of(tree):
         node = waiting.pop()
         nodes.append(node)
+        node.leaf_id, node.weight = n_leaves, float(forest.node_weight[position])
         variable = int(forest.trees.variable[position])
         if variable < 0:
-            node.leaf_id, n_leaves = n_leaves, n_leaves + 1
+            n_leaves += 1
             continue
         left = forest.goes_left(np.array([position]))[0]
         node.children = list(
             _children(node, forest.design.split_features[variable], variable, left)
         )
         waiting += reversed(node.children)
+    for node in reversed(nodes):
+        node.n_leaves = sum(child.n_leaves for child in node.children) or 1
     return nodes
 
 
@@ -80,4 +84,4 @@ def _children(
         goes_left = np.where(reaching, goes_left, goes_left[UNSEEN_CODE])
     for side in (goes_left, ~goes_left):
         path = {**parent.path, variable: Condition(feature, side & reaching)}
-        yield Node(parent.depth + 1, path, Condition(feature, side), variable=variable)
+        yield Node(path, Condition(feature, side), variable=variable)

@@ -17,6 +17,7 @@ from treed._posterior import MAX_CLASSES, Floats
 MAX_ROWS = 2**31 - 1
 MAX_TOTAL_WEIGHT = 1e15  # beyond this, rounding swamps the differences between trees
 NEGLIGIBLE_WEIGHT = 1e-15
+MAX_COUNT = 1e15
 MANY_CLASSES = 20
 COUNT_FAMILIES = ("poisson", "negative_binomial")
 LOG_LINK_FAMILIES = (*COUNT_FAMILIES, "gamma")
@@ -58,6 +59,7 @@ def read_numbers(y: Any, sample_weight: Any, n_rows: int, family: str) -> Respon
         require_all(values > 0, values, f"{where} must be positive for family='gamma'")
     if family in COUNT_FAMILIES:
         require_all(values >= 0, values, f"{where} must be a count, never negative")
+        require_all(values <= MAX_COUNT, values, f"{where} must be a count up to {MAX_COUNT:g}")
         if len(fractions := values[values % 1 != 0]):
             warnings.warn(
                 f"{where} holds {fractions[0]:g}, which is not a count. To model a rate, give the "

@@ -28,17 +28,23 @@ def rules_table(forest: Forest, tree: int, *, all_missing: bool) -> pd.DataFrame
     )
 
 
-def leaf_responses(forest: Forest, tree: int) -> dict[str, Floats]:
-    """What the training rows of each leaf had as their response."""
-    leaves = forest.leaves_of(tree)
-    means = forest.leaves.response_mean[leaves]
+def leaf_responses(forest: Forest, tree: int, starts: list[int] | None = None) -> dict[str, Floats]:
+    """The training response in each leaf, or in each run of leaves that begins at `starts`."""
+    leaves, fits = forest.leaves_of(tree), forest.leaves
+    weight, exposure, totals = (
+        np.add.reduceat(by_leaf, starts or np.arange(len(leaves)))
+        for by_leaf in (
+            fits.weight[leaves],
+            fits.exposure[leaves],
+            fits.response_mean[leaves] * fits.weight[leaves, None],
+        )
+    )
+    means = totals / weight[:, None]
     if forest.classes is not None and len(forest.classes) > 2:
         return {f"mean_{label}": means[:, at] for at, label in enumerate(forest.classes)}
     if forest.design.exposure is None:
         return {"mean": means[:, -1]}
-    exposure = forest.leaves.exposure[leaves]
-    totals = means[:, 0] * forest.leaves.weight[leaves]
-    return {"mean": means[:, 0], "exposure": exposure, "rate": totals / exposure}
+    return {"mean": means[:, 0], "exposure": exposure, "rate": totals[:, 0] / exposure}
 
 
 def as_counts(weights: Floats) -> Any:

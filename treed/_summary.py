@@ -6,17 +6,17 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from treed._coefficients import coefficients_table, term_labels
+from treed._coefficients import CLEAR_T, coefficients_table, strongest_terms, term_labels
 from treed._diagnostics import Diagnostics, verdict
 from treed._features import NumericFeature
 from treed._forest import Forest
 from treed._text import counted, figure, outline, percent
 
 WIDTH = 100
-CLEAR_T = 2
 EFFECTS_SHOWN = 16  # shared among the leaves
 EFFECTS_PER_LEAF = 3  # at least
 LEAVES_SHOWN = 10
+OUTLINE_ENDS = 20
 VARIABLES_SHOWN = 10
 EFFECT_NAMES = {
     "identity": "effect",
@@ -103,7 +103,10 @@ def _tree(forest: Forest) -> str:
     size = counted(forest.sizes[forest.best], "leaf", "leaves")
     fit = forest.trees.log_marginal_likelihood[forest.best]
     title = f"Best tree: {size}, log marginal likelihood {fit:,.1f}"
-    return _section(title, outline(forest, forest.best))
+    note = ""
+    if forest.sizes[forest.best] > OUTLINE_ENDS:
+        note = "The smaller branches are closed. rules(), or treed show --rules, lists every leaf."
+    return _section(title, outline(forest, forest.best, OUTLINE_ENDS), note)
 
 
 def _effects(forest: Forest) -> str:
@@ -123,7 +126,11 @@ def _effects(forest: Forest) -> str:
         ],
         "t": [f"{t:.1f}" for t in table.t],
     }
-    leaves = "leaf" if forest.sizes[forest.best] <= LEAVES_SHOWN else f"of the {LEAVES_SHOWN} largest leaves"
+    leaves = (
+        "leaf"
+        if forest.sizes[forest.best] <= LEAVES_SHOWN
+        else f"of the {LEAVES_SHOWN} largest leaves"
+    )
     note = (
         f"The strongest terms in each {leaves}, where |t| is {CLEAR_T} or more: for the step shown "
         "in a number, or for a level against the commonest. Intervals take the tree as given."
@@ -141,11 +148,9 @@ def _strongest_effects(forest: Forest) -> pd.DataFrame:
     table["term"] = term_labels(table, steps)
     for end in ("estimate", "lower", "upper"):
         table[end] *= np.nan_to_num(steps, nan=1)
-    table = table[(table.index % len(features) > 0) & (table.t.abs() >= CLEAR_T)]
     weights = forest.leaves.weight[forest.leaves_of(forest.best)]
     table = table[table.leaf.isin(np.argsort(-weights, kind="stable")[:LEAVES_SHOWN])]
-    strongest_first = table.iloc[np.lexsort((-table.t.abs(), table.leaf))]
-    return strongest_first.groupby("leaf").head(max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights)))
+    return strongest_terms(table, max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights)))
 
 
 def _ratio(log_ratio: float) -> str:

@@ -1,36 +1,47 @@
 """A tree and its figures as text for people."""
 
-import textwrap
-
 import numpy as np
+from numpy.typing import NDArray
 
 from treed._forest import Forest
-from treed._nodes import Node, linked_nodes
-from treed._posterior import Floats
+from treed._nodes import linked_nodes
+from treed._posterior import MAX_LEAVES, Floats
 from treed._rules import ALL_ROWS, condition_text, leaf_responses
 
 LONGEST_CONDITION = 200  # characters; a pool may have thousands of levels
 
 
-def outline(forest: Forest, tree: int) -> str:
-    """A line for each node, with each leaf's id, size and response."""
-    weights = forest.leaves.weight[forest.leaves_of(tree)]
-    responses = response_texts(forest, tree)
-    lines: list[str] = []
-    waiting: list[tuple[Node, str, str]] = [(linked_nodes(forest, tree)[0], "", "")]
+def outline(forest: Forest, tree: int, most_ends: int = MAX_LEAVES) -> str:
+    """A line for each node, with each leaf's id, size and response.
+
+    A tree with more than `most_ends` leaves has its lightest branches closed into one line each.
+    """
+    nodes = linked_nodes(forest, tree)
+    splits = sorted((node for node in nodes if node.children), key=lambda node: -node.weight)
+    opened = set(splits[: most_ends - 1])
+    lines, ends = [], {}
+    waiting = [(nodes[0], "", "")]
     while waiting:
         node, stem, below = waiting.pop()
         text = ALL_ROWS if node.branch is None else condition_text(node.branch)
-        if len(text) > LONGEST_CONDITION:
-            text = textwrap.shorten(text, LONGEST_CONDITION, placeholder=" …")
-        if node.children:
+        lines.append(stem + shortened(text, LONGEST_CONDITION))
+        if node in opened:
             left, right = node.children
             waiting += [(right, below + "└─ ", below + "   "), (left, below + "├─ ", below + "│  ")]
         else:
-            size = size_text(weights[node.leaf_id], weights.sum())
-            text += f"  →  leaf {node.leaf_id}: {size}, {responses[node.leaf_id]}"
-        lines.append(stem + text)
+            ends[len(lines) - 1] = node
+    responses = response_texts(forest, tree, [node.leaf_id for node in ends.values()])
+    for (line, node), response in zip(ends.items(), responses, strict=True):
+        last = node.leaf_id + node.n_leaves - 1
+        name = f"leaves {node.leaf_id} to {last}" if node.children else f"leaf {last}"
+        lines[line] += f"  →  {name}: {size_text(node.weight, nodes[0].weight)}, {response}"
     return "\n".join(lines)
+
+
+def shortened(text: str, longest: int) -> str:
+    """`text` on one line of limited length."""
+    text = " ".join(text.splitlines())
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def figure(number: float) -> str:
@@ -59,21 +70,19 @@ def response_name(forest: Forest, of_class: int = -1) -> str:
     return f"{forest.response_name} per unit of {forest.design.names[forest.design.exposure]}"
 
 
-def headline_responses(forest: Forest, tree: int) -> Floats:
-    """Each leaf's rate or mean; with more than two classes, the commonest one's share."""
-    responses = leaf_responses(forest, tree)
-    return responses["rate"] if "rate" in responses else np.max(list(responses.values()), axis=0)
+def headline_responses(
+    forest: Forest, tree: int, starts: list[int] | None = None
+) -> tuple[Floats, NDArray[np.intp]]:
+    """Each leaf's rate or mean. With more than two classes, the commonest one's share and place."""
+    responses = leaf_responses(forest, tree, starts)
+    shown = np.array([responses["rate"]] if "rate" in responses else list(responses.values()))
+    return shown.max(axis=0), shown.argmax(axis=0)
 
 
-def commonest_classes(forest: Forest, tree: int) -> list[int]:
-    return forest.leaves.response_mean[forest.leaves_of(tree)].argmax(axis=1).tolist()
-
-
-def response_texts(forest: Forest, tree: int) -> list[str]:
-    values = headline_responses(forest, tree)
+def response_texts(forest: Forest, tree: int, starts: list[int] | None = None) -> list[str]:
+    values, commonest = headline_responses(forest, tree, starts)
     if forest.classes is None:
         word = "mean" if forest.design.exposure is None else "rate"
         return [f"{word} {figure(value)}" for value in values]
-    shown = commonest_classes(forest, tree) if len(forest.classes) > 2 else [1] * len(values)
-    labels = forest.classes[shown]
+    labels = forest.classes[commonest + (len(forest.classes) == 2)]
     return [f"P({label}) = {percent(value)}" for label, value in zip(labels, values, strict=True)]

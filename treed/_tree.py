@@ -153,7 +153,7 @@ class Tree:
         return writer.mean(of_class=labels.index(of_class))
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
-        """Draw the tree, with each leaf's size and response."""
+        """Draw the tree, with each leaf's size, response and strongest effects."""
         return draw_tree(self._forest, self._index, ax)
 
     @cached_property

@@ -67,7 +67,9 @@ def table(kind, n_rows=400, seed=0, missing=0.0):
 
 def estimator(kind, **options):
     """An estimator with short chains."""
-    options = QUICK | ({"leaf": "constant"} if kind in ("class_shares", "constant") else {}) | options
+    options = (
+        QUICK | ({"leaf": "constant"} if kind in ("class_shares", "constant") else {}) | options
+    )
     if kind in REGRESSION_FAMILIES:
         return TreedRegressor(family=kind, **options)
     return TreedRegressor(**options) if kind == "constant" else TreedClassifier(**options)

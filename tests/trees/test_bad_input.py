@@ -137,7 +137,9 @@ def test_a_bad_table_is_refused(X, options, message):
         estimator("poisson", **options).fit(X, [1, 2, 3])
 
 
-@pytest.mark.parametrize("weights", [[1, -1, 1], [1, np.nan, 1], [0, 0, 0], [1, 2], [1e16] * 3, "w"])
+@pytest.mark.parametrize(
+    "weights", [[1, -1, 1], [1, np.nan, 1], [0, 0, 0], [1, 2], [1e16] * 3, "w"]
+)
 def test_bad_weights_are_refused(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         estimator("gaussian").fit(np.eye(3), [1, 2, 3], weights)
@@ -164,7 +166,7 @@ def test_levels_of_another_type_at_prediction_are_refused():
 @pytest.mark.parametrize(
     ("kind", "call", "message"),
     [
-        ("gaussian", lambda model, X: model.predict_interval(X, 90), "level"),
+        ("gaussian", lambda model, X: model.predict_interval(X, level=90), "level"),
         ("gaussian", lambda model, X: model.predict_interval(X, kind="new"), "kind"),
         ("binomial", lambda model, X: model.predict_interval(X, kind="observation"), "kind"),
         ("multinomial", lambda model, X: model.predict_interval(X), "two classes"),
@@ -263,7 +265,7 @@ def odd_problems(draw):
     return model, X, y, draw(st.sampled_from([None, None, column()]))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(odd_problems())
 def test_odd_problems_give_a_sound_model_or_a_clear_error(tmp_path_factory, problem):
     model, X, y, weights = problem

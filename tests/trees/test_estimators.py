@@ -172,7 +172,11 @@ def test_the_mean_is_proportional_to_exposure(family):
 
 @pytest.mark.parametrize(
     ("kind", "link"),
-    [("gaussian", np.positive), ("gamma", np.log), ("binomial", lambda p: np.log(p[:, 1] / p[:, 0]))],
+    [
+        ("gaussian", np.positive),
+        ("gamma", np.log),
+        ("binomial", lambda p: np.log(p[:, 1] / p[:, 0])),
+    ],
 )
 def test_an_offset_adds_on_the_link_scale(kind, link):
     X, y = table(kind)
@@ -247,7 +251,9 @@ def test_the_best_tree_is_the_frontiers_at_the_median_size():
     frontier, sizes = model.frontier(), sorted(tree.n_leaves for tree in model.trees_)
     assert model.best_tree_ is frontier[sizes[4]]
     for tree in model.trees_:
-        assert tree.log_marginal_likelihood <= frontier[tree.n_leaves].log_marginal_likelihood + 1e-6
+        assert (
+            tree.log_marginal_likelihood <= frontier[tree.n_leaves].log_marginal_likelihood + 1e-6
+        )
 
 
 def test_results_depend_on_the_seed_and_not_on_threads():

@@ -30,7 +30,7 @@ def test_nine_in_ten_new_observations_are_covered(family, kind, options):
     if family in ("poisson", "negative_binomial"):
         # A count's interval covers at least its level with both ends, and at most with neither.
         assert_array_equal(bounds % 1, 0)
-        assert coverage(bounds + [0.5, -0.5], new_y) < 0.9
+        assert coverage(bounds + np.array([0.5, -0.5]), new_y) < 0.9
         assert 0.89 < coverage(bounds, new_y) < 0.97
     else:
         assert 0.87 < coverage(bounds, new_y) < 0.93
@@ -60,7 +60,7 @@ def test_the_true_mean_is_mostly_covered(kind):
 @pytest.mark.parametrize("kind", REGRESSION_FAMILIES)
 def test_intervals_are_nested(kind):
     model, X, _ = fitted(kind)
-    narrow, wide = (model.predict_interval(X, level, "mean") for level in (0.5, 0.99))
+    narrow, wide = (model.predict_interval(X, level=level, kind="mean") for level in (0.5, 0.99))
     assert (np.diff([wide[:, 0], narrow[:, 0], narrow[:, 1], wide[:, 1]], axis=0) > 0).all()
     assert coverage(wide, model.predict(X)) == 1
     assert model.predict_interval(X[:0]).shape == (0, 2)
@@ -68,14 +68,18 @@ def test_intervals_are_nested(kind):
 
 def test_an_interval_is_the_quantiles_of_the_draws_mixture():
     model, X, _ = fitted("constant")
-    bounds = model.predict_interval(X[:12], 0.8, "mean")
+    bounds = model.predict_interval(X[:12], level=0.8, kind="mean")
     leaves = [tree.coefficients().iloc[tree.apply(X[:12])] for tree in model.trees_]
-    center, scale, n = (np.array([t[name] for t in leaves]) for name in ("estimate", "std_error", "n"))
+    center, scale, n = (
+        np.array([t[name] for t in leaves]) for name in ("estimate", "std_error", "n")
+    )
 
     def excess(point, row, probability):
         return stats.t.cdf(point, 3 + n[:, row], center[:, row], scale[:, row]).mean() - probability
 
-    expected = [[optimize.brentq(excess, -50, 50, (row, p)) for p in (0.1, 0.9)] for row in range(12)]
+    expected = [
+        [optimize.brentq(excess, -50, 50, (row, p)) for p in (0.1, 0.9)] for row in range(12)
+    ]
     assert_allclose(bounds, expected, atol=1e-5)
 
 

@@ -76,7 +76,9 @@ def test_extrapolation_does_not_clip(simd_level):
 @pytest.mark.parametrize("n_terms", [7, 8, 17])
 def test_terms_that_fill_or_overflow_a_vector(n_terms, simd_level):
     generator = np.random.default_rng(n_terms)
-    training, X = (pd.DataFrame(generator.normal(size=(150, n_terms))).add_prefix("x") for _ in "ab")
+    training, X = (
+        pd.DataFrame(generator.normal(size=(150, n_terms))).add_prefix("x") for _ in "ab"
+    )
     y = training.sum(axis=1) * np.sign(training.x0) + generator.normal(size=150)
     tree = estimator("gaussian", max_leaves=3).fit(training, y).best_tree_
     assert_allclose(tree.predict(X), naive_means(tree, X, training, "gaussian"), atol=1e-10)

@@ -54,7 +54,9 @@ def test_acceptance_is_given_for_the_moves_used():
 def test_the_verdict_on_the_chains(gap, words):
     run = fitted("gaussian")[0]._forest.run
     noise = np.random.default_rng(0).integers(9, size=run.traces.steps.shape)
-    traces = replace(run.traces, log_marginal_likelihood=noise + [[0], [gap]], n_leaves=noise)
+    traces = replace(
+        run.traces, log_marginal_likelihood=noise + np.array([[0], [gap]]), n_leaves=noise
+    )
     diagnostics = Diagnostics(replace(run, traces=traces))
     assert diagnostics.chains_agree == (gap == 0)
     assert words in repr(diagnostics)
@@ -141,7 +143,9 @@ def test_the_summary_gives_effects_for_readable_steps():
     )
     y = 500 * X.rate + 3e-4 * X.income - 7 * X.rare + generator.normal(0, 0.001, 2000)
     lines = estimator("gaussian", max_depth=0).fit(X, y).summary().splitlines()
-    effects = {" ".join(words[1:3]): words[3] for words in map(str.split, lines) if words[:1] == ["0"]}
+    effects = {
+        " ".join(words[1:3]): words[3] for words in map(str.split, lines) if words[:1] == ["0"]
+    }
     assert effects == {"rate +0.01": "5", "income +10,000": "3", "rare +1": "-7"}
 
 

@@ -47,7 +47,9 @@ def _results(
         results = {"prediction": model.predict(X)}
     if args.interval is not None:
         kind = {"kind": args.kind} if args.kind else {}
-        results["lower"], results["upper"] = model.predict_interval(X, args.interval, **kind).T
+        results["lower"], results["upper"] = model.predict_interval(
+            X, level=args.interval, **kind
+        ).T
     if args.best_tree:
         results["leaf"] = model.best_tree_.apply(X)
     return results

@@ -8,9 +8,10 @@ import numpy as np
 
 from swar._common.options import check_int
 from swar._common.plotting import axes, literal
-from treed._coefficients import term_labels
-from treed._plots.style import FAINT, INK, color_of, finish, shortened
+from treed._coefficients import CLEAR_T, term_labels
+from treed._plots.style import FAINT, INK, color_of, finish
 from treed._posterior import Floats
+from treed._text import shortened
 from treed._tree import Tree
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 MOST_DOT_LEAVES = 6
 MARKERS = "osD^vP"
-CLEAR_T = 2
 DARKEST_T = 8
 ROW_INCHES = 0.26
 LONGEST_TERM = 36
@@ -34,10 +34,8 @@ def plot_t_statistics(tree: Tree, *, max_terms: int = 25, ax: Axes | None = None
         raise TypeError(f"tree must be a Tree, such as best_tree_, not {type(tree).__name__}")
     max_terms = check_int("max_terms", max_terms, minimum=1)
     table, n_terms = tree.coefficients(), len(tree._forest.design.terms)
-    if n_terms:
-        table = table[
-            np.arange(len(table)) % (n_terms + 1) > 0
-        ]  # an intercept's t depends on units
+    if n_terms:  # an intercept's t depends on the columns' units
+        table = table[table.index % (n_terms + 1) > 0]
     t = table.t.to_numpy().reshape(tree.n_leaves, -1).T
     shown = np.argsort(-np.nan_to_num(np.abs(t)).max(axis=1), kind="stable")[:max_terms]
     labels = term_labels(table[table.leaf == 0])

@@ -40,7 +40,9 @@ def plot_traces(
     ax = axes(ax, SIZE)
     ax.axvspan(0, np.median(traces.steps[:, traces.n_warmup]), color=FAINT, label="warm-up")
     for chain, (steps, trace) in enumerate(zip(traces.steps, values, strict=True)):
-        label = f"chain {chain}" if len(values) <= len(PALETTE) else None
+        label = f"chain {chain}"
+        if len(values) > len(PALETTE):
+            label = "" if chain else counted(len(values), "chain")
         ax.plot(steps, trace, color=color_of(chain), linewidth=0.8, alpha=0.85, label=label)
     settled = values[:, traces.n_warmup // 4 :]  # the first climb would flatten all the rest
     margin = 0.15 * np.ptp(settled) + 0.5

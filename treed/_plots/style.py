@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 INK = "#222222"
+SOFT_INK = "#5b6670"
 MUTED = "#9aa5b1"
 FAINT = "#edf0f3"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -18,11 +19,6 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 
 def color_of(position: int) -> str:
     return PALETTE[position % len(PALETTE)]
-
-
-def shortened(text: str, longest: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def finish(ax: Axes, title: str, xlabel: str, ylabel: str) -> Axes:

@@ -6,24 +6,18 @@ page, and nothing shrinks or overlaps.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from swar._common.plotting import axes, literal
+from treed._coefficients import coefficients_table, strongest_terms, term_labels
 from treed._features import NumericFeature
 from treed._forest import Forest
 from treed._nodes import Node, linked_nodes
-from treed._plots.style import FAINT, INK, MUTED, color_of, shortened
+from treed._plots.style import INK, MUTED, SOFT_INK, color_of
 from treed._rules import range_text
-from treed._text import (
-    commonest_classes,
-    headline_responses,
-    response_name,
-    response_texts,
-    size_text,
-)
+from treed._text import headline_responses, response_name, response_texts, shortened, size_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +25,10 @@ if TYPE_CHECKING:
 # Lengths are in points at the full font size, and shrink with it to fit smaller axes.
 FONT_SIZE = 9
 CHARACTER_WIDTH = 5.5
-ROW_HEIGHT = 27
+SMALL = 0.88  # the effects' font, as a share of the full one
+ROW_HEIGHT = 33
+LINE_HEIGHT = 12.5
+BAR_HEIGHT = 9
 GAP = 7
 BAR_LENGTH = 70
 WIDEST_LINE = 5
@@ -39,78 +36,82 @@ MARGIN_INCHES = 0.2
 TITLE_INCHES = 0.35
 LONGEST_NAME = 28
 LONGEST_LEVELS = 36
-
-
-@dataclass
-class _Layout:
-    """Where each node's branch ends, and the weight that it carries."""
-
-    x: dict[Node, float]
-    y: dict[Node, float]
-    weight: dict[Node, float]
+EFFECTS_SHOWN = 3
 
 
 def draw_tree(forest: Forest, tree: int, ax: Axes | None) -> Axes:
     nodes = linked_nodes(forest, tree)
-    weights = forest.leaves.weight[forest.leaves_of(tree)]
-    layout = _lay_out(nodes, weights)
-    sizes = [f"leaf {leaf}   {size_text(n, weights.sum())}" for leaf, n in enumerate(weights)]
+    places, total = _lay_out(nodes), nodes[0].weight
+    leaves = [node for node in nodes if not node.children]
+    many_classes = forest.classes is not None and len(forest.classes) > 2
+    sizes = [f"leaf {leaf.leaf_id}   {size_text(leaf.weight, total)}" for leaf in leaves]
     responses = [shortened(text, LONGEST_LEVELS) for text in response_texts(forest, tree)]
-    leaves_at = max(layout.x.values())
+    effects = [""] * len(leaves) if many_classes else _effect_lines(forest, tree)
+    leaves_at = max(x for x, _ in places.values())
     bars_at = leaves_at + _width(sizes) + 2 * GAP
-    width = bars_at + BAR_LENGTH + GAP + _width(responses)
-    height = ROW_HEIGHT * len(weights)
+    width = max(
+        bars_at + BAR_LENGTH + GAP + _width(responses), leaves_at + GAP + SMALL * _width(effects)
+    )
+    height = ROW_HEIGHT * len(leaves)
 
     own_figure = ax is None
     ax = axes(ax, (width / 72 + MARGIN_INCHES, height / 72 + MARGIN_INCHES + TITLE_INCHES))
     zoom = 1.0 if own_figure else _zoom_to_fit(ax, width, height)
-    font: dict[str, Any] = {"fontsize": FONT_SIZE * zoom, "color": INK}
-    for node in nodes:
-        _draw_branches(ax, node, layout, leaves_at, zoom, weights.sum())
-    rows = ROW_HEIGHT * np.arange(len(weights))
-    starts, lengths = _bars(headline_responses(forest, tree))
-    many_classes = forest.classes is not None and len(forest.classes) > 2
-    colors = [color_of(at) for at in (commonest_classes(forest, tree) if many_classes else [0])]
-    ax.barh(rows, BAR_LENGTH, 0.45 * ROW_HEIGHT, bars_at, color=FAINT)
-    ax.barh(rows, lengths, 0.45 * ROW_HEIGHT, bars_at + starts, color=colors)
-    for row, size, response in zip(rows.tolist(), sizes, responses, strict=True):
-        ax.text(leaves_at + GAP, row, size, va="center", **font)
-        ax.text(bars_at + BAR_LENGTH + GAP, row, literal(response), va="center", **font)
+    _draw_branches(ax, nodes, places, zoom)
+
+    def write(x: float, y: float, text: str, color: str = INK, size: float = 1) -> None:
+        ax.text(x, y, literal(text), va="center", color=color, fontsize=FONT_SIZE * zoom * size)
+
+    values, commonest = headline_responses(forest, tree)
+    for leaf, (start, length) in enumerate(zip(*_bars(values), strict=True)):
+        y = ROW_HEIGHT * leaf - (LINE_HEIGHT / 2 if effects[leaf] else 0)
+        write(leaves_at + GAP, y, sizes[leaf])
+        ax.barh(y, length, BAR_HEIGHT, bars_at + start, color=color_of(commonest[leaf]))
+        write(bars_at + BAR_LENGTH + GAP, y, responses[leaf])
+        write(leaves_at + GAP, y + LINE_HEIGHT, effects[leaf], SOFT_INK, SMALL)
     shown = f"commonest {forest.response_name}" if many_classes else response_name(forest)
-    ax.set_title(literal(f"Leaves and their {shown}"), loc="left", fontsize=1.15 * font["fontsize"])
+    title = f"Each leaf's {shown}" + (" and strongest effects" if any(effects) else "")
+    ax.set_title(literal(title), loc="left", fontsize=1.15 * FONT_SIZE * zoom)
     ax.set(xlim=(-GAP, width), ylim=(height - ROW_HEIGHT / 2, -0.7 * ROW_HEIGHT))
     ax.set_axis_off()
     return ax
 
 
-def _lay_out(nodes: list[Node], leaf_weights: Any) -> _Layout:
-    layout = _Layout({nodes[0]: float(GAP)}, {}, {})
+def _effect_lines(forest: Forest, tree: int) -> list[str]:
+    """For each leaf, the terms that most clearly raise or lower its response."""
+    table = coefficients_table(forest, tree, level=0.95, exponentiate=False, per="unit")
+    table = strongest_terms(table, EFFECTS_SHOWN)
+    lines: list[list[str]] = [[] for _ in range(forest.sizes[tree])]
+    for leaf, t, label in zip(table.leaf, table.t, term_labels(table), strict=True):
+        lines[leaf].append(f"{'▲' if t > 0 else '▼'} {shortened(label, LONGEST_NAME)}")
+    return ["   ".join(line) for line in lines]
+
+
+def _lay_out(nodes: list[Node]) -> dict[Node, tuple[float, float]]:
+    """Where each node's branch ends."""
+    x, y = {nodes[0]: float(GAP)}, {}
     for node in nodes:
         for child in node.children:
-            layout.x[child] = layout.x[node] + _width([_label(child)]) + 2 * GAP
+            x[child] = x[node] + _width([_label(child)]) + 2 * GAP
     for node in reversed(nodes):
-        if node.children:
-            layout.y[node] = float(np.mean([layout.y[child] for child in node.children]))
-            layout.weight[node] = sum(layout.weight[child] for child in node.children)
-        else:
-            layout.y[node] = ROW_HEIGHT * node.leaf_id
-            layout.weight[node] = leaf_weights[node.leaf_id]
-    return layout
+        y[node] = float(np.mean([y[child] for child in node.children] or ROW_HEIGHT * node.leaf_id))
+    return {node: (x[node], y[node]) for node in nodes}
 
 
 def _draw_branches(
-    ax: Axes, node: Node, layout: _Layout, leaves_at: float, zoom: float, total: float
+    ax: Axes, nodes: list[Node], places: dict[Node, tuple[float, float]], zoom: float
 ) -> None:
     """An elbow to each child, as thick as its share of the rows, with its rule above it."""
-    x, y = layout.x[node], layout.y[node]
-    for child in node.children:
-        child_y = layout.y[child]
-        thickness = 0.6 + WIDEST_LINE * layout.weight[child] / total
-        end = layout.x[child] if child.children else leaves_at
-        ax.plot([x, x, end], [y, child_y, child_y], color=MUTED, linewidth=thickness * zoom,
-                solid_capstyle="butt")  # fmt: skip
-        ax.text(x + GAP, child_y - 1.5 - thickness / 2, literal(_label(child)), va="bottom",
-                fontsize=FONT_SIZE * zoom, color=INK)  # fmt: skip
+    leaves_at = max(x for x, _ in places.values())
+    for node in nodes:
+        x, y = places[node]
+        for child in node.children:
+            child_x, child_y = places[child]
+            thickness = 0.6 + WIDEST_LINE * child.weight / nodes[0].weight
+            ax.plot([x, x, child_x if child.children else leaves_at], [y, child_y, child_y],
+                    color=MUTED, linewidth=thickness * zoom, solid_capstyle="butt")  # fmt: skip
+            ax.text(x + GAP, child_y - 1.5 - thickness / 2, literal(_label(child)), va="bottom",
+                    fontsize=FONT_SIZE * zoom, color=INK)  # fmt: skip
 
 
 def _label(node: Node) -> str:
