@@ -94,7 +94,7 @@ class TreedEstimator(BaseEstimator):
         ----------
         X
             An array, or a pandas, Polars or Arrow table. Text and category columns are
-            categorical, and values may be missing.
+            categorical, dates count in days, and values may be missing.
         y
             The response.
         sample_weight

@@ -83,17 +83,12 @@ def strongest_terms(table: pd.DataFrame, per_leaf: int, least_t: float = CLEAR_T
     return table.iloc[np.lexsort((-table.t.abs(), table.leaf))].groupby("leaf").head(per_leaf)
 
 
-def term_labels(table: pd.DataFrame, steps: Floats | None = None) -> list[str]:
-    """A name for each row of a coefficients table, with its step unless that is NaN."""
+def term_labels(table: pd.DataFrame) -> list[str]:
+    """A name for each row of a coefficients table."""
     labels = [
         feature if pd.isna(level) else f"{feature} = {level}"
         for feature, level in zip(table.feature, table.level, strict=True)
     ]
-    if steps is not None:
-        labels = [
-            label if np.isnan(step) else f"{label} +{step:,.12g}"
-            for label, step in zip(labels, steps, strict=True)
-        ]
     if "class" not in table:
         return labels
     return [f"{label} ({name})" for label, name in zip(labels, table["class"], strict=True)]

@@ -1,4 +1,4 @@
-"""The user's X, array or frame, read a column at a time as numbers or as levels."""
+"""The user's X, array or frame, read a column at a time as numbers, times or levels."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from swar._common.frames import find_column, is_frame, to_pandas
 
 LARGEST_NUMBER = 1e100  # sums of squares must stay finite
 NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+TIME_TYPES = ("date", "datetime", "datetime64")
+SECONDS_A_DAY = 86_400
 TRUTH_VALUES = {"True": 1.0, "False": 0.0}
 
 
@@ -65,6 +67,25 @@ class Columns:
             return True
         return values.dtype.kind in "OUS" and pd.api.types.infer_dtype(values) not in NUMBER_TYPES
 
+    def holds_times(self, position: int) -> bool:
+        values = self._values(position)
+        kind = values.dtype.kind
+        return kind == "M" or (kind == "O" and pd.api.types.infer_dtype(values) in TIME_TYPES)
+
+    def days(self, position: int) -> NDArray[np.float64]:
+        """Times, or their ISO 8601 text, as days since 1970 in UTC, rounded up to a second."""
+        values = pd.Series(self._values(position))
+        given = values.astype(str) if values.dtype.kind in "biufm" else values
+        times = pd.DatetimeIndex(pd.to_datetime(given, utc=True, format="ISO8601", errors="coerce"))
+        unread = values.notna().to_numpy() & (times.isna() | (given is not values))
+        if unread.any():
+            raise ValueError(
+                f"column {self.names[position]!r} must hold dates or times, as it did in "
+                f"training, but holds {values[unread].tolist()[0]!r}"
+            )
+        seconds = times.tz_localize(None).ceil("s").as_unit("s").to_numpy().view(np.int64)
+        return np.where(times.isna(), np.nan, seconds / SECONDS_A_DAY)
+
     def numbers(self, position: int) -> NDArray[Any]:
         """A column of any numeric type, with NaN for a missing value."""
         return as_numbers(self._values(position), f"column {self.names[position]!r}")
@@ -102,7 +123,7 @@ def as_numbers(values: Any, where: str) -> NDArray[Any]:
     """An array or a Series as numbers that are not huge, with NaN for missing values."""
     kind = values.dtype.kind
     if kind in "mMc":
-        what = "complex numbers" if kind == "c" else "dates or durations"
+        what = {"c": "complex numbers", "M": "dates", "m": "durations"}[kind]
         raise TypeError(f"{where} holds {what}; turn them into real numbers or leave them out")
     if kind not in "biuf":
         numbers = _parse_numbers(np.asarray(values, dtype=object), where)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treed._columns import Columns
-from treed._features import CategoricalFeature, Feature
+from treed._features import CategoricalFeature, Feature, NumericFeature
 from treed._posterior import Floats
 
 BLOCK_ROWS = 4096
@@ -86,7 +86,7 @@ class Design:
         if column not in self.features:
             return {self.exposure: "exposure", self.offset: "offset"}.get(column, "not used")
         feature = self.features[column]
-        kind = "numeric"
+        kind = "date" if isinstance(feature, NumericFeature) and feature.is_time else "numeric"
         if isinstance(feature, CategoricalFeature):
             pooled = len(feature.levels_of([feature.n_codes - 1]))
             kind = f"categorical ({len(feature.levels):,} levels"

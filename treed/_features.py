@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swar import _core
-from treed._columns import Columns, Levels
+from treed._columns import SECONDS_A_DAY, Columns, Levels
 from treed._posterior import MISSING_CODE, Floats
 
 UNSEEN_CODE = MISSING_CODE - 1  # of a level that training did not have
@@ -30,6 +30,7 @@ class NumericFeature:
     cuts: Floats
     mean: float
     sd: float
+    is_time: bool  # in days since 1970
 
     @property
     def n_codes(self) -> int:
@@ -54,7 +55,7 @@ class NumericFeature:
         return max(step, 1) if (2 * self.cuts % 1 == 0).all() and len(self.cuts) else step
 
     def read(self, columns: Columns, position: int) -> NDArray[Any]:
-        return columns.numbers(position)
+        return columns.days(position) if self.is_time else columns.numbers(position)
 
     def write_codes(self, values: NDArray[Any], codes_out: NDArray[np.uint8]) -> None:
         _core.bin_values(np.ascontiguousarray(values, dtype=np.float64), self.cuts, codes_out)
@@ -96,7 +97,9 @@ class CategoricalFeature:
         return [self.levels[at] for at in np.flatnonzero(np.isin(self.level_codes, codes))]
 
     def read(self, columns: Columns, position: int) -> NDArray[np.uint8]:
-        found = columns.levels(position)
+        return self.encode(columns.levels(position))
+
+    def encode(self, found: Levels) -> NDArray[np.uint8]:
         codes = [self._code_of_level.get(name, UNSEEN_CODE) for name in found.names]
         if found.is_text != self.is_text and set(codes) == {UNSEEN_CODE}:
             raise ValueError(
@@ -124,7 +127,7 @@ Feature = NumericFeature | CategoricalFeature
 
 
 def learn_numeric(
-    name: str, values: NDArray[Any], weights: Floats, max_bins: int
+    name: str, values: NDArray[Any], weights: Floats, max_bins: int, *, is_time: bool
 ) -> NumericFeature:
     """Bins and moments. They come from the distinct values, so weights equal repeated rows."""
     values = np.ascontiguousarray(values, dtype=np.float64)
@@ -133,7 +136,7 @@ def learn_numeric(
     if has_missing:
         values, weights = values[present], weights[present]
     if len(values) == 0:
-        return NumericFeature(name, True, np.empty(0), 0.0, 0.0)
+        return NumericFeature(name, True, np.empty(0), 0.0, 0.0, is_time)
     if weights.min() == weights.max():  # a plain sort is several times quicker
         distinct, counts = np.unique(values, return_counts=True)
         mass = counts * weights[0]
@@ -141,8 +144,10 @@ def learn_numeric(
         distinct, inverse = np.unique(values, return_inverse=True)
         mass = np.bincount(inverse, weights)
     span = distinct[-1] - distinct[0]
-    cuts = [_cut_between(distinct[at], distinct[at + 1], span) for at in _bin_ends(mass, max_bins)]
-    return NumericFeature(name, has_missing, np.array(cuts), *weighted_moments(distinct, mass))
+    gaps = [(distinct[at], distinct[at + 1]) for at in _bin_ends(mass, max_bins)]
+    cuts = [_time_between(*gap) if is_time else _cut_between(*gap, span) for gap in gaps]
+    mean, sd = weighted_moments(distinct, mass)
+    return NumericFeature(name, has_missing, np.array(cuts), mean, sd, is_time)
 
 
 def weighted_moments(values: Floats, weights: Floats) -> tuple[float, float]:
@@ -178,6 +183,13 @@ def _cut_between(low: float, high: float, span: float) -> float:
     with np.errstate(over="ignore"):  # a float32 column is compared with the cut as a float32
         separates = low <= cut < high and float(np.float32(cut)) != high
     return cut if separates else float(low)
+
+
+def _time_between(low: float, high: float) -> float:
+    """The midnight before the midpoint if that will do, and otherwise a whole second."""
+    midnight = math.floor((low + high) / 2)
+    seconds = (round(low * SECONDS_A_DAY) + round(high * SECONDS_A_DAY)) // 2
+    return float(midnight) if midnight >= low else seconds / SECONDS_A_DAY
 
 
 def shortest_decimal(value: float, tolerance: float) -> float:

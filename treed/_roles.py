@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from swar._common.frames import folded
 from swar._common.parallel import Control, map_tasks
 from treed._columns import Columns
 from treed._design import Design, Values, read_offset
@@ -128,18 +129,16 @@ class _FeatureLearner:
         return features, by_column
 
     def _learn(self, position: int, _: Control) -> tuple[Feature, NDArray[Any]]:
-        name, rows, weights = (
-            self.columns.names[position],
-            self.response.rows,
-            self.response.weights,
-        )
-        if position in self.categorical or self.columns.holds_categories(position):
-            levels = self.columns.levels(position)
+        columns, rows, weights = self.columns, self.response.rows, self.response.weights
+        name, declared = columns.names[position], position in self.categorical
+        is_time = not declared and columns.holds_times(position)
+        if declared or (not is_time and columns.holds_categories(position)):
+            levels = columns.levels(position)
             levels = replace(levels, codes=levels.codes[rows])
             feature = learn_categorical(name, levels, weights, self.options.max_levels)
-            return feature, feature.read(self.columns, position)[rows]
-        values = self.columns.numbers(position)[rows]
-        return learn_numeric(name, values, weights, self.options.max_bins), values
+            return feature, feature.encode(levels)
+        values = (columns.days if is_time else columns.numbers)(position)[rows]
+        return learn_numeric(name, values, weights, self.options.max_bins, is_time=is_time), values
 
     def _obstacle(self, feature: Feature) -> str | None:
         """Why a column that the user may count on cannot be learned from."""
@@ -163,6 +162,13 @@ class _FeatureLearner:
         if isinstance(feature, CategoricalFeature):
             if position in self.categorical or not feature.is_text:
                 return None
+            spellings: dict[str, str] = {}
+            for level in feature.levels:
+                if (first := spellings.setdefault(folded(level), level)) != level:
+                    return (
+                        f"has the levels {first!r} and {level!r}, which differ only in case or "
+                        "spaces and are kept apart; name it in categorical if that is meant"
+                    )
             n_numbers = pd.to_numeric(pd.Series(feature.levels), errors="coerce").count()
             if n_numbers >= max(MANY_LEVELS, len(feature.levels) / 2):
                 return (

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treed._features import CategoricalFeature
+from treed._columns import SECONDS_A_DAY
+from treed._features import CategoricalFeature, NumericFeature
 from treed._forest import Forest
 from treed._nodes import Condition, Node, linked_nodes
 from treed._posterior import Floats
@@ -57,8 +58,15 @@ def number_text(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
+def time_text(days: float) -> str:
+    moment = np.datetime64(round(days * SECONDS_A_DAY), "s")
+    return repr(str(moment).removesuffix("T00:00:00").replace("T", " "))
+
+
 def range_text(name: str, condition: Condition, at_most: str = "<=") -> str:
-    above, up_to = (None if bound is None else number_text(bound) for bound in condition.bounds())
+    assert isinstance(condition.feature, NumericFeature)
+    text = time_text if condition.feature.is_time else number_text
+    above, up_to = (None if bound is None else text(bound) for bound in condition.bounds())
     if up_to is None:
         return f"{name} > {above}"
     return f"{name} {at_most} {up_to}" if above is None else f"{above} < {name} {at_most} {up_to}"

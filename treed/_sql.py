@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from swar._common.database import sql_name, sql_text
-from treed._features import CategoricalFeature, shortest_decimal
+from treed._columns import SECONDS_A_DAY
+from treed._features import CategoricalFeature, NumericFeature, shortest_decimal
 from treed._forest import Forest
 from treed._nodes import linked_nodes
 from treed._posterior import Floats
@@ -90,7 +91,7 @@ class SqlWriter:
                 is_level = _is_among(feature, feature.levels_of([self._level_code(term)]))
                 lines.append(f"{_signed(slope)} * CASE WHEN {is_level} THEN 1 ELSE 0 END")
             else:
-                value = f"COALESCE({_numeric(feature.name)}, {_double(feature.mean)})"
+                value = f"COALESCE({_value(feature)}, {_double(feature.mean)})"
                 if not self.extrapolate:
                     value = f"LEAST(GREATEST({value}, {_double(low)}), {_double(high)})"
                 lines.append(f"{_signed(slope)} * ({value} {_signed(-center)})")
@@ -124,7 +125,7 @@ def _condition(condition: Any) -> str:
     """A left branch's test. CASE takes NULL as false, so a missing value is named to go left."""
     feature = condition.feature
     if not isinstance(feature, CategoricalFeature):
-        test = f"{_numeric(feature.name)} <= {_double(condition.bounds()[1])}"
+        test = f"{_value(feature)} <= {_double(condition.bounds()[1])}"
     elif condition.takes_unseen:
         test = _is_among(feature, condition.levels(allowed=False), "NOT IN")
     else:
@@ -153,6 +154,13 @@ def _quoted(quote: Callable[[object], str], text: object) -> str:
     if BREAK in str(text):
         raise ValueError(f"SQL cannot hold the NUL character in {text!r}")
     return quote(text)
+
+
+def _value(feature: NumericFeature) -> str:
+    if not feature.is_time:
+        return _numeric(feature.name)
+    seconds = f"CEIL(EXTRACT(EPOCH FROM {_quoted(sql_name, feature.name)}))"
+    return f"{seconds} / {_double(SECONDS_A_DAY)}"
 
 
 def _numeric(name: str) -> str:

@@ -8,11 +8,12 @@ import pandas as pd
 
 from treed._coefficients import CLEAR_T, coefficients_table, strongest_terms, term_labels
 from treed._diagnostics import Diagnostics, verdict
-from treed._features import NumericFeature
+from treed._features import Feature, NumericFeature
 from treed._forest import Forest
-from treed._text import counted, figure, outline, percent
+from treed._text import counted, figure, outline, percent, shortened
 
 WIDTH = 100
+LONGEST_TERM = 60
 EFFECTS_SHOWN = 16  # shared among the leaves
 EFFECTS_PER_LEAF = 3  # at least
 LEAVES_SHOWN = 10
@@ -118,7 +119,7 @@ def _effects(forest: Forest) -> str:
     shown = figure if forest.link == "identity" else _ratio
     columns = {
         "leaf": [str(leaf) for leaf in table.leaf],
-        "term": list(table.term),
+        "term": [shortened(term, LONGEST_TERM) for term in table.term],
         EFFECT_NAMES[forest.link]: [shown(estimate) for estimate in table.estimate],
         "95% interval": [
             f"{shown(lower)} to {shown(upper)}"
@@ -141,16 +142,21 @@ def _effects(forest: Forest) -> str:
 def _strongest_effects(forest: Forest) -> pd.DataFrame:
     """Rows of the best tree's coefficients, each for a round step and with a `term` to print."""
     table = coefficients_table(forest, forest.best, level=0.95, exponentiate=False, per="unit")
-    features = [None, *(feature for feature, _ in forest.design.terms)]
-    steps = np.resize(
-        [f.round_step if isinstance(f, NumericFeature) else np.nan for f in features], len(table)
-    )
-    table["term"] = term_labels(table, steps)
+    steps = [("", 1.0), *(_step(feature) for feature, _ in forest.design.terms)]
+    words, sizes = zip(*(steps * (len(table) // len(steps))), strict=True)
+    table["term"] = [label + word for label, word in zip(term_labels(table), words, strict=True)]
     for end in ("estimate", "lower", "upper"):
-        table[end] *= np.nan_to_num(steps, nan=1)
+        table[end] *= np.array(sizes)
     weights = forest.leaves.weight[forest.leaves_of(forest.best)]
     table = table[table.leaf.isin(np.argsort(-weights, kind="stable")[:LEAVES_SHOWN])]
     return strongest_terms(table, max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights)))
+
+
+def _step(feature: Feature) -> tuple[str, float]:
+    """The change in a term that its effect is given for, in words and as a number."""
+    if not isinstance(feature, NumericFeature):
+        return "", 1.0
+    return f" +{feature.round_step:,.12g}{' days' * feature.is_time}", feature.round_step
 
 
 def _ratio(log_ratio: float) -> str:
@@ -165,7 +171,7 @@ def _ratio(log_ratio: float) -> str:
 def _variables(forest: Forest) -> str:
     use = variable_use(forest).query("split_share > 0").head(VARIABLES_SHOWN)
     columns = {
-        "column": list(use.feature),
+        "column": [shortened(name, LONGEST_TERM) for name in use.feature],
         "in draws": [percent(share) for share in use.split_share],
         "at the root": [percent(share) for share in use.root_share],
         "rows split": [percent(share) for share in use.row_share],

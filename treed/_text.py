@@ -1,5 +1,7 @@
 """A tree and its figures as text for people."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from treed._nodes import linked_nodes
 from treed._posterior import MAX_LEAVES, Floats
 from treed._rules import ALL_ROWS, condition_text, leaf_responses
 
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 LONGEST_CONDITION = 200  # characters; a pool may have thousands of levels
 
 
@@ -40,7 +43,7 @@ def outline(forest: Forest, tree: int, most_ends: int = MAX_LEAVES) -> str:
 
 def shortened(text: str, longest: int) -> str:
     """`text` on one line of limited length."""
-    text = " ".join(text.splitlines())
+    text = CONTROL_CHARACTER.sub(" ", text)
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 

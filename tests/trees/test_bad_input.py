@@ -101,8 +101,7 @@ def test_bad_classes_are_named(y, message):
         ([1, 1e200, 2], r"column 'x' holds 1e\+200"),
         ([1, 10**400, 2], "column 'x' must hold numbers"),
         ([1j, 2, 3], "column 'x' holds complex numbers"),
-        (pd.date_range("2020-01-01", periods=3), "column 'x' holds dates"),
-        (pd.date_range("2020-01-01", periods=3, tz="UTC"), "column 'x' holds dates"),
+        (pd.to_timedelta([1, 2, 3], "D"), "column 'x' holds durations"),
         ([[1], [2], [3]], r"column 'x' holds \[1\]"),
     ],
 )

@@ -38,7 +38,7 @@ def run(capsys):
 
 
 def read(output):
-    return pd.read_csv(io.StringIO(output.out), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(output.out))
 
 
 def test_fit_and_predict_equal_the_estimators(rows, run):
@@ -182,3 +182,24 @@ def test_a_closed_pipe_ends_quietly(rows, run):
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y", "%b %d, %Y"])
+def test_dates_in_any_spelling_are_dates(rows, run, spelling):
+    rows["b"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rows.b.round(), "D")
+    rows.to_csv("rows.csv", index=False, date_format=spelling)
+    assert "b      date: splits and regressor" in run(FIT).out
+    expected = estimator("gaussian").fit(rows.drop(columns="y"), rows.y).predict(rows)
+    assert_allclose(read(run("predict model rows.csv")).prediction, expected)
+
+
+def test_ambiguous_dates_need_their_format(rows, run):
+    rows.assign(b=np.resize(["01/02/2024", "03/04/2024"], 150)).to_csv("rows.csv", index=False)
+    assert "--time-format" in run(FIT, status=1).err
+    assert "b      date" in run(f"{FIT} --time-format %d/%m/%Y").out
+
+
+def test_gaps_that_training_never_had_are_reported(rows, run):
+    run(FIT)
+    rows.assign(b=np.nan).to_csv("new.csv", index=False)
+    assert "'b' is missing in 150 of 150 rows" in run("predict model new.csv").err

@@ -285,3 +285,9 @@ def test_truth_values_and_ones_are_the_same_levels():
     X, y = table("gaussian")
     model = estimator("gaussian", categorical=["flag"]).fit(X, y)
     assert_array_equal(model.predict(X.astype({"flag": float})), model.predict(X))
+
+
+def test_levels_that_differ_only_in_case_are_pointed_out():
+    X, y = table("gaussian", 100)
+    with pytest.warns(UserWarning, match="'color' has the levels 'Red ' and 'red'"):
+        estimator("gaussian").fit(X.replace("grey", "Red "), y)

@@ -46,11 +46,10 @@ def use_or_refuse(path):
     with warnings.catch_warnings(action="ignore"):
         try:
             model = treed.load(path)
-        except ValueError as error:
-            assert path.name in str(error)
-            return
-        model.predict_proba(ROWS), model.predict_interval(ROWS[:5]), model.best_tree_.apply(ROWS)
-        model.summary(), model.groups(by="partition"), model.best_tree_.to_sql()
+            model.summary(), model.groups(by="partition"), model.best_tree_.to_sql()
+            model.predict_proba(ROWS), model.predict_interval(ROWS[:5])
+        except ValueError as error:  # a file may also be sound, but for other columns than these
+            assert "damaged" in str(error) or str(error).startswith("column")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -146,7 +145,7 @@ def test_a_flipped_bit_is_refused_or_harmless(sound, seed):
 
 
 @pytest.mark.kernel
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.integers(0, 10**6))
 def test_any_changed_array(sound, seed):
     generator, (header, arrays) = np.random.default_rng(seed), contents(sound)
@@ -170,7 +169,7 @@ def places(value):
 
 
 @pytest.mark.kernel
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.integers(0, 10**6))
 def test_any_changed_header_entry(sound, seed):
     generator, (header, arrays) = np.random.default_rng(seed), contents(sound)

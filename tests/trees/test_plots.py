@@ -40,7 +40,7 @@ def test_a_trees_labels_are_inside_the_figure_and_apart(kind, large_tree):
 
 
 def test_t_statistics_are_the_tables(large_tree):
-    tree = fitted("gaussian")[0].frontier()[min(fitted("gaussian")[0].frontier().keys() - {1})]
+    tree = estimator("gaussian", max_leaves=3).fit(*table("gaussian")).best_tree_
     ax = treed.plot_t_statistics(tree, max_terms=1)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["b"]
     dots = [line.get_xdata()[0] for line in ax.lines if line.get_label().startswith("leaf")]

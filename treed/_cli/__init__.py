@@ -3,6 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from swar._common import cli
@@ -52,6 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run_command(args: Namespace) -> None:
+    output = Path(getattr(args, "output", None) or "")
+    for source in (getattr(args, name) for name in ("table", "model") if name in args):
+        if output.is_file() and output.samefile(source):
+            raise ValueError(f"-o {args.output} would overwrite the input; give another name")
     import_module(f"treed._cli.{args.command}").run(args)
 
 

@@ -1,5 +1,6 @@
 """`treed fit`."""
 
+import re
 from argparse import Namespace
 from typing import Any
 
@@ -15,12 +16,20 @@ from treed._estimators import TreedClassifier, TreedRegressor
 
 CLASS_FAMILIES = ("binomial", "multinomial")
 EXAMPLE_CLASSES = 5
+DATES_SAMPLED = 100
+# Three parts, of which the first or the last is a year: 2024-01-31, 31 Jan 2024, 1/31/24.
+DATE = re.compile(
+    r"(19|20)\d\d[-/.]\d\d?[-/.]\d|(\d\d?[-/. ]+\w{1,9}|[^\W\d]{3,9} \d\d?)[-/., ]+(19|20)\d\d\b"
+    r"|\d\d?/\d\d?/\d\d\b"
+)
 ROLE_FLAGS = ("target", "weight", "exposure", "offset")
 LIST_FLAGS = ("features", "drop", "categorical", "split_on", "regress_on")
 
 
 def run(args: Namespace) -> None:
     table = read_table(args.table, **table_options(args))
+    if len(table) == 0:
+        raise ValueError(f"{args.table} has a header but no rows")
     _respell_columns(args, table)
     roles = _given_roles(args)
     features = [name for name in args.features or table.columns if name not in roles]
@@ -61,10 +70,19 @@ def _given_roles(args: Namespace) -> dict[str, str]:
     named = [(getattr(args, flag), flag) for flag in ROLE_FLAGS]
     for name, flag in named + [(name, "drop") for name in args.drop or []]:
         if name is not None and roles.setdefault(name, flag) != flag:
-            raise ValueError(f"column {name!r} is named in both --{roles[name]} and --{flag}")
+            raise _conflict(name, roles[name], flag)
+    for flag in ("split_on", "regress_on"):
+        for name in roles.keys() & (getattr(args, flag) or []):
+            raise _conflict(name, roles[name], flag)
     if args.target in (args.features or []):
-        raise ValueError(f"column {args.target!r} is named in both --target and --features")
+        raise _conflict(args.target, "target", "features")
     return {name: "dropped" if flag == "drop" else flag for name, flag in roles.items()}
+
+
+def _conflict(name: str, first: str, second: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} is named in both --{first} and --{second.replace('_', '-')}"
+    )
 
 
 def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
@@ -81,13 +99,37 @@ def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
 
 
 def _feature(table: Table, name: str, args: Namespace) -> Any:
-    return table.text(name) if name in (args.categorical or []) else table.infer(name)
+    """A column as numbers, times or text, whichever it mostly holds."""
+    if name in (args.categorical or []):
+        return table.text(name)
+    try:
+        column = table.infer(name)
+    except ValueError:
+        if not _holds_dates(table.text(name)):  # 31.01.2024 looks like a number at first
+            raise
+    else:
+        if not (isinstance(column, pd.Categorical) and _holds_dates(column)):
+            return column
+    try:
+        return table.times(name)
+    except ValueError as error:
+        raise ValueError(f"{error}. Or name the column in --drop or --categorical") from None
+
+
+def _holds_dates(text: pd.Categorical) -> bool:
+    levels = text.categories[:: max(1, len(text.categories) // DATES_SAMPLED)]
+    return 2 * sum(DATE.match(level) is not None for level in levels) > len(levels)
 
 
 def _target(table: Table, args: Namespace) -> pd.Series:
     if args.family not in CLASS_FAMILIES:
-        return pd.Series(table.numbers(args.target), name=args.target)
-    labels = pd.Series(_feature(table, args.target, args), name=args.target)
+        try:
+            return pd.Series(table.numbers(args.target), name=args.target)
+        except ValueError as error:
+            advice = "For classes, give --family binomial or multinomial"
+            raise ValueError(f"{error}. {advice}") from None
+    read = table.text if args.target in (args.categorical or []) else table.infer
+    labels = pd.Series(read(args.target), name=args.target)
     if args.family == "binomial" and labels.nunique() > 2:
         examples = listed(labels.dropna().unique().tolist()[:EXAMPLE_CLASSES])
         raise ValueError(

@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from swar._common.tables import Table, read_table
 from treed._columns import TRUTH_VALUES
 from treed._design import Design
 from treed._estimators import TreedClassifier, TreedRegressor, load
-from treed._features import CategoricalFeature
+from treed._features import CategoricalFeature, NumericFeature
 
 OUTPUT_BLOCK_ROWS = 65_536
 
@@ -62,10 +63,19 @@ def _read_rows(table: Table, design: Design) -> pd.DataFrame:
     columns: dict[str, Any] = {} if design.from_frame else dict.fromkeys(design.names, 0)
     for column in design.used:
         feature = design.features.get(column)
+        name, source = design.names[column], sources[column]
         if isinstance(feature, CategoricalFeature) and feature.is_text:
-            columns[design.names[column]] = _levels(table, sources[column], feature)
+            columns[name] = _levels(table, source, feature)
+        elif isinstance(feature, NumericFeature) and feature.is_time:
+            columns[name] = table.times(source)
         else:
-            columns[design.names[column]] = _numbers(table, sources[column])
+            columns[name] = _numbers(table, source)
+        if feature and not feature.has_missing and (n_gaps := pd.isna(columns[name]).sum()):
+            warnings.warn(
+                f"column {name!r} is missing in {n_gaps:,} of {len(table):,} rows, but never was "
+                "in training",
+                stacklevel=1,
+            )
     return pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
 
 
@@ -79,14 +89,18 @@ def _numbers(table: Table, name: str) -> Any:
         return np.where(text.isna(), np.nan, text == "True")
 
 
-def _levels(table: Table, name: str, feature: CategoricalFeature) -> pd.Categorical:
-    # A file's cells lose their outer spaces, which a level from a data frame may have.
-    known = {level.strip(): level for level in feature.levels} | {x: x for x in feature.levels}
+def _levels(table: Table, name: str, feature: CategoricalFeature) -> Any:
+    def plain(level: str) -> str:  # a file's cells lose their outer spaces; accents have two codes
+        return normalize("NFC", level).strip()
+
+    known = {plain(level): level for level in feature.levels} | {x: x for x in feature.levels}
     text = table.text(name)
-    if unseen := [level for level in text.categories if level not in known]:
+    found = [known.get(level) or known.get(plain(level)) for level in text.categories]
+    if unseen := [level for level, match in zip(text.categories, found, strict=True) if not match]:
         warnings.warn(
             f"column {feature.name!r} has levels that training did not have, which follow the "
             f"larger branch: {listed(unseen)}",
             stacklevel=1,
         )
-    return text.rename_categories(lambda level: known.get(level, level))
+    levels = [match or level for level, match in zip(text.categories, found, strict=True)]
+    return np.array([*levels, None], dtype=object)[text.codes]

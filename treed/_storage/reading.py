@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from swar._common.model_file import StoredModel
 from swar._common.options import check_choice, check_flag, check_float, check_int
+from treed._columns import LARGEST_NUMBER, SECONDS_A_DAY
 from treed._design import Design
 from treed._features import MAX_LEVELS, CategoricalFeature, Feature, NumericFeature
 from treed._forest import LINKS, Forest, Hyperparameters, Probes, Run
@@ -113,11 +114,11 @@ def _feature(stored: StoredModel, facts: dict[str, Any], name: str) -> Feature:
     if check_choice("a feature's kind", facts["kind"], ("numeric", "categorical")) == "numeric":
         cuts = _floats(stored, f"cuts_{column}", (None,))
         require(len(cuts) < MAX_CODES and (cuts[1:] > cuts[:-1]).all(), f"{name!r} has bad cuts")
-        mean, sd = (
-            check_float("a mean", facts["mean"]),
-            check_float("an sd", facts["sd"], minimum=0),
-        )
-        return NumericFeature(name, has_missing, cuts, mean, sd)
+        mean = check_float("a mean", facts["mean"])
+        sd = check_float("an sd", facts["sd"], minimum=0, maximum=LARGEST_NUMBER)
+        is_time = check_flag("is_time", facts["is_time"])
+        require(not is_time or (abs(cuts) < 2**62 / SECONDS_A_DAY).all(), f"{name!r} has bad times")
+        return NumericFeature(name, has_missing, cuts, mean, sd, is_time)
     levels = stored.text(f"levels_{column}")
     codes = stored.array(f"level_codes_{column}", np.uint8, (len(levels),))
     shares = _floats(stored, f"shares_{column}", (None,), minimum=0)

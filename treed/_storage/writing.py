@@ -85,6 +85,7 @@ def _design_parts(design: Design) -> tuple[dict[str, Any], dict[str, NDArray[Any
         facts: dict[str, Any] = {"column": column, "has_missing": feature.has_missing}
         if isinstance(feature, NumericFeature):
             facts |= {"kind": "numeric", "mean": feature.mean, "sd": feature.sd}
+            facts["is_time"] = feature.is_time
             arrays[f"cuts_{column}"] = feature.cuts
         else:
             facts |= {"kind": "categorical", "is_text": feature.is_text}
