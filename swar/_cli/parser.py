@@ -22,9 +22,9 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"swar {__version__}")
     parser.set_defaults(handler=_run_command)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, add_flags in COMMANDS.items():
-        summary = add_flags.__doc__
-        add_flags(commands.add_parser(name, help=summary, description=summary))
+    for name, (add_flags, needs) in COMMANDS.items():
+        summary, usage = add_flags.__doc__, " ".join(["%(prog)s", *needs.split(), "[options]"])
+        add_flags(commands.add_parser(name, help=summary, description=summary, usage=usage))
     return parser
 
 
@@ -171,12 +171,12 @@ def _add_plot(parser: ArgumentParser, subject: str) -> None:
 
 
 COMMANDS = {
-    "demo": _demo,
-    "recommend": _recommend,
-    "fit": _fit,
-    "evaluate": _evaluate,
-    "tune": _tune,
-    "explain": _explain,
-    "rules": _rules,
-    "nameling": _nameling,
+    "demo": (_demo, ""),
+    "recommend": (_recommend, "LOG_OR_MODEL"),
+    "fit": (_fit, "LOG_OR_MODEL -o MODEL"),
+    "evaluate": (_evaluate, "LOG_OR_MODEL"),
+    "tune": (_tune, "LOG"),
+    "explain": (_explain, "LOG_OR_MODEL (--user ID | --history ITEM ...) --item ID"),
+    "rules": (_rules, "LOG_OR_MODEL"),
+    "nameling": (_nameling, "LOG"),
 }

@@ -46,7 +46,7 @@ def test_an_explanations_bars_sum_to_the_score():
     rules = model.explain(4, item)
     drawn = bars(swar.plot_explanation(rules, n=3))
     assert sum(drawn.values()) == pytest.approx(score, rel=1e-4)
-    assert list(drawn)[0] == "{} ({})".format(*rules["antecedent"][0])
+    assert next(iter(drawn)) == "{} ({})".format(*rules["antecedent"][0])
     assert list(drawn)[3:] == [f"{len(rules) - 3} other rules"]
 
 
