@@ -373,8 +373,7 @@ class Recommender(Estimator):
         """
         _, index, formula, scorer = self._fitted
         queries = known_queries(index, formula, np.ascontiguousarray(user_codes, np.int32))
-        if not exclude_seen:
-            queries = queries._replace(seen=None)
+        queries = queries._replace(exclude_seen=exclude_seen)
         if allowed is not None:
             queries = limited_to(queries, allowed[index.item_codes])
         size = _default_batch_size(index, n)

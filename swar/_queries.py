@@ -128,8 +128,9 @@ def filtered(
     fill: bool,
 ) -> Queries:
     """`queries` with the filters of `recommend`. A visitor has no audience."""
-    seen = queries.seen if check_flag("exclude_seen", exclude_seen) else None
-    queries = queries._replace(seen=seen, fill=check_flag("fill", fill))
+    queries = queries._replace(
+        exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
+    )
     if exclude is not None and is_frame(exclude):
         if audience is None:
             raise TypeError("exclude must be a list of items here, not a frame")

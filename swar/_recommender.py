@@ -22,9 +22,12 @@ Duration = str | float | timedelta | np.timedelta64
 # Within these limits no term overflows double precision.
 MAX_POWER = 5
 MAX_SIMILARITY_POWER = 10
+MAX_CROWDING_PENALTY = 2
 MAX_EVENT_WEIGHT = 1e9
 MAX_BASE_RATE = 1e6
 MAX_ANTECEDENT = 32
+
+UNIX_SECONDS = (1e8, 1e10)  # the years 1973 to 2286
 
 
 class RuleRecommender(Recommender):
@@ -47,11 +50,12 @@ class RuleRecommender(Recommender):
     support_power : A rule counts as its antecedent's support to this power.
     vote_penalty : A neighbour's vote is divided by their number of targets to this power.
     popularity_penalty : A score is divided by the item's popularity to this power.
+    crowding_penalty : A neighbour's vote is divided by the mean score of their items to this power.
     base_rate : The share of the votes expected by chance that is taken off a score.
     max_neighbors : Only this many of the largest votes count, and those tied with the last.
     half_life : A feature's weight halves with every so many later times in its history.
     trend_half_life : A neighbour's target fades by half in this duration, such as "14 days".
-        For times that are numbers, a number is in their unit and a duration reads them as seconds.
+        For times that are numbers, a number is in their unit, and a duration needs Unix seconds.
     sequence_half_life : In a rule, a neighbour's item counts only if they took it after the
         antecedent, and half as much for every so many of their times between the two.
     sequence_floor : The share of a vote that counts whatever the order.
@@ -87,6 +91,7 @@ class RuleRecommender(Recommender):
         support_power: float = 0,
         vote_penalty: float = 0,
         popularity_penalty: float = 0,
+        crowding_penalty: float = 0,
         base_rate: float = 0,
         max_neighbors: int | None = None,
         half_life: float | None = None,
@@ -117,6 +122,7 @@ class RuleRecommender(Recommender):
         self.support_power = support_power
         self.vote_penalty = vote_penalty
         self.popularity_penalty = popularity_penalty
+        self.crowding_penalty = crowding_penalty
         self.base_rate = base_rate
         self.max_neighbors = max_neighbors
         self.half_life = half_life
@@ -142,6 +148,7 @@ class RuleRecommender(Recommender):
             support_power=self._power("support_power"),
             vote_penalty=self._power("vote_penalty"),
             popularity_penalty=self._power("popularity_penalty"),
+            crowding_penalty=self._number("crowding_penalty", 0, MAX_CROWDING_PENALTY),
             base_rate=self._number("base_rate", 0, MAX_BASE_RATE),
             relative_similarity=check_flag("relative_similarity", self.relative_similarity),
             max_neighbors=optional_count("max_neighbors", self.max_neighbors),
@@ -188,9 +195,15 @@ def _duration(name: str, value: object, log: Interactions) -> float | None:
     """In the unit of the log's times, which for dates is the microsecond."""
     if value is None:
         return None
-    dated = is_dated(_times_for(name, value, log))
+    times = _times_for(name, value, log)
+    dated = is_dated(times)
     if isinstance(value, str | timedelta | np.timedelta64):
         seconds = _seconds(value)
+        if seconds > 0 and not dated and not UNIX_SECONDS[0] <= times.max() <= UNIX_SECONDS[1]:
+            raise ValueError(
+                f"{name}={value!r} needs dates or Unix seconds, but the log's times are numbers "
+                f"such as {times.max()}; give {name} as a number in their unit"
+            )
         if seconds > 0:
             return seconds * 1e6 if dated else seconds
     elif not dated:

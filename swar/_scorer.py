@@ -30,7 +30,8 @@ class Queries(NamedTuple):
     rows: Codes
     histories: Rows | None  # features, with ages if they count; an unknown one is past the last
     known: bool  # whether the rows are the log's users
-    seen: Rows | None = None  # item ranks
+    seen: Rows  # the ranks of its own target items
+    exclude_seen: bool = True
     excluded: Rows | None = None  # item ranks
     allowed: NDArray[np.uint8] | None = None  # by item rank
     candidates: Codes | None = None  # the allowed ranks, ascending

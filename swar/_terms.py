@@ -31,6 +31,7 @@ class Formula:
     support_power: float = 0.0
     vote_penalty: float = 0.0
     popularity_penalty: float = 0.0
+    crowding_penalty: float = 0.0
     base_rate: float = 0.0
     relative_similarity: bool = False
     counts_self: bool = False  # whether a known user is their own neighbour

@@ -63,6 +63,7 @@ MODEL_FLAGS: dict[str, dict[str, Any]] = {
     "support_power": _number("favours rules with common antecedents"),
     "vote_penalty": _number("discounts neighbours with many items"),
     "popularity_penalty": _number("discounts popular items"),
+    "crowding_penalty": _number("discounts neighbours who all vote for the same items"),
     "base_rate": _number("takes off this share of the votes expected by chance"),
     "max_neighbors": _count("only the heaviest neighbours vote"),
     "half_life": _number("a history fades by half in so many of its times"),

@@ -178,7 +178,7 @@ class GeneralForm:
                     yield antecedent, holders, len(everyone), total, total and weight / total
 
     def votes(self, antecedents):
-        """s_i |y_i|^-vote_penalty for each neighbour whom max_neighbors keeps, else 0."""
+        """s_i |y_i|^-vote_penalty c_i^-crowding_penalty for those whom max_neighbors keeps."""
         votes = {
             i: self.s[i] * max(len(other.taken), 1) ** -self.vote_penalty
             for i, other in self.others.items()
@@ -186,10 +186,21 @@ class GeneralForm:
         w = Counter()
         for _, holders, _, _, weight in antecedents:
             w.update({i: votes[i] * weight for i in holders})
-        if self.max_neighbors is None or len(w) <= self.max_neighbors:
-            return votes
-        last = sorted(w.values())[-self.max_neighbors]
-        return {i: vote * (w[i] >= last * (1 - 1e-9)) for i, vote in votes.items()}
+        if self.max_neighbors is not None and len(w) > self.max_neighbors:
+            last = sorted(w.values())[-self.max_neighbors]
+            w = Counter({i: w[i] for i in w if w[i] >= last * (1 - 1e-9)})
+        return {i: vote * self.crowding_factor(i, w) if w[i] else 0 for i, vote in votes.items()}
+
+    def crowding_factor(self, neighbour, w):
+        if not self.crowding_penalty:
+            return 1.0
+        taken = self.others[neighbour].taken
+        crowd = sum(
+            self.item_factor(b) * sum(w[j] for j in w if b in self.others[j].taken)
+            for b in taken
+            if b not in self.query.taken
+        )
+        return crowd and (crowd / len(taken)) ** -self.crowding_penalty
 
     def rules(self):
         antecedents = list(self.antecedents())

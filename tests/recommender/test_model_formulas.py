@@ -21,6 +21,7 @@ EVERYTHING = {
     "support_power": 0.3,
     "vote_penalty": 0.2,
     "popularity_penalty": 0.25,
+    "crowding_penalty": 0.6,
     "base_rate": 0.5,
     "max_neighbors": 9,
     "half_life": 3,
@@ -159,5 +160,8 @@ def test_a_bare_item_stands_for_each_target_event():
 def test_durations_agree_across_kinds_of_time(duration):
     expected = RuleRecommender(trend_half_life=1.5, momentum_half_life=1.5).fit(LOG).recommend()
     model = RuleRecommender(trend_half_life=duration, momentum_half_life=duration)
-    for times in (pd.to_datetime(LOG["time"], unit="D"), LOG["time"] * 86400):
+    for times in (pd.to_datetime(LOG["time"], unit="D"), LOG["time"] * 86400 + 10**9):
         pd.testing.assert_frame_equal(model.fit(LOG.assign(time=times)).recommend(), expected)
+    for times in (LOG["time"] + 45352.4, LOG["time"] + 10**12):  # Excel's days; milliseconds
+        with pytest.raises(ValueError, match="as a number in their unit"):
+            model.fit(LOG.assign(time=times))

@@ -5,8 +5,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport exp2, pow
 from libc.stdint cimport (
-    INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
-    uint64_t, uintptr_t,
+    INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint16_t,
+    uint32_t, uint64_t, uintptr_t,
 )
 from libc.stdlib cimport calloc, free, qsort, realloc
 from libc.string cimport memcpy, memset
@@ -25,15 +25,25 @@ cdef extern from "simd/votes.h" nogil:
     ctypedef struct QueryLanes:
         uint16_t lane[QUERY_LANES]
 
+    ctypedef struct LaneScores:
+        float lane[QUERY_LANES]
+
     ctypedef struct LaneHit:
         int32_t item
         uint16_t lane
         uint16_t sum
 
+    int lowest_set_bit(uint64_t mask)
+    void prefetch_line(const void* address)
+    void prefetch_row(const SparseRows* rows, int64_t row)
     void prefetch_rows(const SparseRows* rows, const int32_t* users, int64_t at, int64_t count)
     void add_lane_votes(
         const SparseRows* targets, const int32_t* users, QueryLanes* votes, int64_t count,
         QueryLanes* sums,
+    )
+    void raise_leaders(
+        const QueryLanes* sums, const LaneScores* masses, float base_rate, float scale,
+        LaneScores* leaders,
     )
     int64_t drain_lanes(
         QueryLanes* sums, int32_t first, int32_t last, const QueryLanes* cutoffs, LaneHit* hits_out

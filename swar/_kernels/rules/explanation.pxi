@@ -1,9 +1,9 @@
 # Splitting a score among its antecedents.
 #
 #   contribution(a→b) = popularity(b)^−popularity_penalty · weight_a · Σ_{i holds a} backing_ib
-#   backing_ib = s_i |y_i|^−vote_penalty (g t_ib − base_rate T_i T_b / T), if i votes
+#   backing_ib = s_i |y_i|^−vote_penalty c_i^−crowding_penalty (g t_ib − base_rate T_i T_b / T)
 #
-# One walk over the links serves a tile of items.
+# The backing is 0 unless i votes. One walk over the links serves a tile of items.
 
 cdef enum:
     TILE_WIDTH = 8

@@ -35,7 +35,7 @@ cdef class RuleFormula:
     cdef const int32_t* taker_ages
     cdef int64_t age_count
     cdef double adjustment, similarity_power, query_power, support_power, half_life
-    cdef double sequence_floor, neighbour_length
+    cdef double sequence_floor, crowding_penalty, neighbour_length
     cdef int max_antecedent
     cdef bint relative_similarity, divides, counts_self
 
@@ -64,6 +64,7 @@ cdef class RuleFormula:
             self.taker_ages = borrow_codes(terms.ages.of_takers)
         options = terms.formula
         self.sequence_floor = options.sequence_floor
+        self.crowding_penalty = options.crowding_penalty
         self.divides = options.adjustment is not None
         self.adjustment = options.adjustment or 0
         self.similarity_power, self.query_power = options.similarity_power, options.query_power
@@ -101,7 +102,8 @@ cdef class RuleQueries:
     """A `swar._scorer.Queries`, whose fields are described there. Immutable."""
 
     cdef object queries
-    cdef SparseRows histories, seen, excluded
+    cdef SparseRows histories, seen
+    cdef SparseRows bans[2]
     cdef const int32_t* rows
     cdef const uint8_t* allowed
     cdef CodeList candidates
@@ -112,7 +114,8 @@ cdef class RuleQueries:
         self.queries = queries
         self.histories = borrow_rows(queries.histories)
         self.seen = borrow_rows(queries.seen)
-        self.excluded = borrow_rows(queries.excluded)
+        self.bans[0] = borrow_rows(queries.seen if queries.exclude_seen else None)
+        self.bans[1] = borrow_rows(queries.excluded)
         self.rows = borrow_codes(queries.rows)
         self.known, self.fill = queries.known, queries.fill
         if allowed is not None:
@@ -120,5 +123,5 @@ cdef class RuleQueries:
             self.candidates = CodeList(borrow_codes(queries.candidates), len(queries.candidates))
 
     cdef inline CodeList banned(self, int64_t query, int kind) noexcept nogil:
-        """The items that a query has seen (kind 0) or was told to exclude (kind 1)."""
-        return row_codes(&self.excluded if kind else &self.seen, self.rows[query])
+        """The items that a query may not get: as seen (kind 0) or as told (kind 1)."""
+        return row_codes(self.bans + kind, self.rows[query])

@@ -3,7 +3,23 @@
 # Each neighbour gets a slot when first met. Later walks follow the links between antecedents and
 # slots, which are small enough to stay in the processor's first cache.
 
+cdef extern from "simd/neighbours.h" nogil:
+    enum:
+        MEETING_SLACK
+
+    ctypedef struct Meeting:
+        int32_t* marks
+        int32_t* users
+        double* overlaps
+        int32_t* repeats
+        int32_t epoch, slot_count
+
+    void meet_users(
+        Meeting* meeting, const int32_t* holders, int64_t count, double weight, int32_t* slots_out
+    )
+
 cdef enum:
+    EPOCHS_PER_USER = 4  # the marks are cleared this rarely, and stay within 31 bits
     OWN_SLOT = 1  # a known user's own; slot 0 means "not met"
     FIRST_NEIGHBOUR = 2
 
@@ -23,7 +39,7 @@ ctypedef struct Antecedent:
 @cython.internal
 cdef class Neighbourhood(RuleScratch):
     cdef RuleFormula formula
-    cdef int32_t* slot_of  # by user; all 0 between queries
+    cdef Meeting meeting
     cdef int32_t* users  # by slot
     cdef double* sums  # by slot; all 0 between steps
     cdef double* similarities  # by slot: s_i
@@ -35,12 +51,14 @@ cdef class Neighbourhood(RuleScratch):
     cdef bint has_owner
 
     def __cinit__(self, RuleFormula formula):
-        cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + 1
+        cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + MEETING_SLACK
         self.formula = formula
-        self.slot_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
         self.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
         self.sums = <double*>self.zeros(slots, sizeof(double))
         self.similarities = <double*>self.zeros(slots, sizeof(double))
+        self.meeting.marks = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
+        self.meeting.repeats = <int32_t*>self.zeros(slots, sizeof(int32_t))
+        self.meeting.users, self.meeting.overlaps = self.users, self.sums
 
     def __dealloc__(self):
         free(self.links)
@@ -53,10 +71,14 @@ cdef class Neighbourhood(RuleScratch):
         cdef CodeList history = row_codes(&queries.histories, row)
         cdef int64_t k
         cdef double recency
-        self.slot_count, self.link_count, self.antecedent_count = FIRST_NEIGHBOUR, 0, 0
+        self.forget_neighbours()
         self.has_owner = queries.known and history.count > 0 and not self.formula.counts_self
         if self.has_owner:
-            self.slot_of[row] = OWN_SLOT
+            self.meeting.marks[row] = self.meeting.epoch + OWN_SLOT
+        for k in range(history.count):
+            if history.codes[k] < self.formula.holders.count:
+                prefetch_row(&self.formula.holders, history.codes[k])
+                prefetch_line(self.formula.supports + history.codes[k])
         for k in range(history.count):
             if history.codes[k] >= self.formula.holders.count:
                 continue  # never seen: it counts in |x| and fires no rule
@@ -69,10 +91,16 @@ cdef class Neighbourhood(RuleScratch):
                     / self.formula.half_life
                 )
             self.meet_holders(history.codes[k], recency)
-        if self.has_owner:
-            self.slot_of[row] = 0
+        self.slot_count = self.meeting.slot_count
         self.measure_similarities(history.count)
         return 0
+
+    cdef void forget_neighbours(self) noexcept nogil:
+        self.meeting.epoch += self.meeting.slot_count
+        if self.meeting.epoch > EPOCHS_PER_USER * self.formula.user_count:
+            memset(self.meeting.marks, 0, self.formula.user_count * sizeof(int32_t))
+            self.meeting.epoch = 0
+        self.meeting.slot_count, self.link_count, self.antecedent_count = FIRST_NEIGHBOUR, 0, 0
 
     cdef Antecedent* add_antecedent(self, int64_t holders) except NULL nogil:
         """A new antecedent with room for its links. Earlier pointers to either become stale."""
@@ -105,28 +133,13 @@ cdef class Neighbourhood(RuleScratch):
                 self.formula.holder_ages + self.formula.holders.offsets[feature],
                 holders.count * sizeof(int32_t),
             )
-
-        cdef int32_t* links = self.links + single.start
-        cdef int32_t* slot_of = self.slot_of
-        cdef int32_t* users = self.users
-        cdef double* overlaps = self.sums
-        cdef int32_t user, slot, is_new, next_slot = self.slot_count
-        cdef int64_t k
-        for k in range(holders.count):
-            user = holders.codes[k]
-            is_new = slot_of[user] == 0
-            slot = slot_of[user] | (next_slot & -is_new)  # a branch here would be unpredictable
-            users[next_slot] = user
-            next_slot += is_new
-            slot_of[user] = links[k] = slot
-        for k in range(holders.count):
-            overlaps[links[k]] += weight
-        self.slot_count = next_slot
+        meet_users(&self.meeting, holders.codes, holders.count, weight, self.links + single.start)
         return 0
 
     cdef void measure_similarities(self, int64_t history_size) noexcept nogil:
         """s_i = overlap_i^similarity_power · |x|^−query_power · similarity_scales[i]."""
         cdef const double* scales = self.formula.similarity_scales
+        cdef const int32_t* users = self.users
         cdef double* similarities = self.similarities
         cdef double* overlaps = self.sums
         cdef double query_scale = pow(max(history_size, 1), -self.formula.query_power)
@@ -135,8 +148,7 @@ cdef class Neighbourhood(RuleScratch):
         if self.formula.similarity_power != 1:
             raise_overlaps(overlaps, end, self.formula.similarity_power)
         for slot in range(FIRST_NEIGHBOUR, end):
-            similarities[slot] = overlaps[slot] * query_scale * scales[self.users[slot]]
-            self.slot_of[self.users[slot]] = 0
+            similarities[slot] = overlaps[slot] * query_scale * scales[users[slot]]
         memset(overlaps, 0, end * sizeof(double))
         if self.formula.relative_similarity:
             for slot in range(FIRST_NEIGHBOUR, end):

@@ -2,7 +2,6 @@
 
 cdef enum:
     TOTALS_PER_DRAIN = 512
-    ITEMS_PER_REVISIT = 8  # scanning this many totals costs as much as revisiting one
 
 
 @cython.final
@@ -30,7 +29,7 @@ cdef class VoteScatter(RuleScratch):
         if self.formula.sequence_curve:
             additions = self.sequence.add_votes(self.totals)
         else:
-            additions = self.add_votes(votes)
+            additions = add_votes(&self.formula.targets, votes, self.totals)
         for kind in range(2):
             banned = queries.banned(votes.query, kind)
             for k in range(banned.count):
@@ -41,24 +40,6 @@ cdef class VoteScatter(RuleScratch):
             self.scan_totals(queries.allowed, votes, best)
         sort_shortlist(best)
         return 0
-
-    cdef int64_t add_votes(self, const Votes* votes) noexcept nogil:
-        cdef SparseRows targets = self.formula.targets
-        cdef double* totals = self.totals
-        cdef int64_t k, entry, start, end, additions = 0
-        cdef double weight
-        for k in range(votes.count):
-            prefetch_rows(&targets, votes.users, k, votes.count)
-            start, end = targets.offsets[votes.users[k]], targets.offsets[votes.users[k] + 1]
-            weight = votes.weights[k]
-            additions += end - start
-            if targets.values:
-                for entry in range(start, end):
-                    totals[targets.columns[entry]] += weight * targets.values[entry]
-            else:
-                for entry in range(start, end):
-                    totals[targets.columns[entry]] += weight
-        return additions
 
     cdef void revisit_totals(
         self, const uint8_t* allowed, const Votes* votes, Shortlist* best

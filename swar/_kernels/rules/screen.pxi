@@ -8,10 +8,11 @@ cdef enum:
     MAX_SCREENED_N = 128
     MAX_SCREENED_VOTES = 16384  # rounding each vote up must leave most of the 16 bits to the sums
     ITEMS_PER_LANE_DRAIN = 512
+    LEADING_SHARE = 12  # the most popular twelfth of the items sets the first floors
 
 
 cdef inline int64_t bounds_wanted(int64_t n) noexcept nogil:
-    return n + n // 2 + 6
+    return n + n // 8 + 6
 
 
 @cython.final
@@ -22,17 +23,17 @@ cdef class VoteScreen(RuleScratch):
     cdef double units[QUERY_LANES]  # the weight that 1 stands for
     cdef Shortlist bounds[QUERY_LANES]
     cdef int lane_count
-    cdef int32_t* place_of  # by user: 1 + place among the voters; all 0 between groups
+    cdef QueryLanes* votes  # by user; all 0 between groups
+    cdef uint64_t* has_voted  # a bit for each user; all 0 between groups
     cdef int32_t* voters  # everyone who votes in some lane
-    cdef QueryLanes* votes  # by place; all 0 between groups
-    cdef int64_t voter_count
     cdef QueryLanes* sums  # by item; all 0 between groups
+    cdef LaneScores* leaders
     cdef LaneHit* hits
     cdef double* weight_of  # by user; all 0 between queries
 
     def __cinit__(self, RuleFormula formula):
         cdef int64_t lane_size = min(formula.user_count, <int64_t>MAX_SCREENED_VOTES)
-        cdef int64_t voters = min(formula.user_count, QUERY_LANES * lane_size) + 1
+        cdef int64_t voters = min(formula.user_count, QUERY_LANES * lane_size)
         cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SCREENED_N))
         cdef int32_t* users = <int32_t*>self.zeros(QUERY_LANES * lane_size, sizeof(int32_t))
         cdef double* weights = <double*>self.zeros(QUERY_LANES * lane_size, sizeof(double))
@@ -43,10 +44,11 @@ cdef class VoteScreen(RuleScratch):
             self.lanes[lane].weights = weights + lane * lane_size
             self.bounds[lane].keys, self.bounds[lane].spare = keys + (lane + 1) * keys_size, keys
         self.formula = formula
-        self.place_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
+        self.has_voted = <uint64_t*>self.zeros(formula.user_count // 64 + 1, sizeof(uint64_t))
         self.voters = <int32_t*>self.zeros(voters, sizeof(int32_t))
-        self.votes = <QueryLanes*>self.zeros(voters, sizeof(QueryLanes))
-        self.sums = <QueryLanes*>self.zeros(formula.item_count, sizeof(QueryLanes))
+        self.votes = <QueryLanes*>self.zeros(formula.user_count, sizeof(QueryLanes))
+        self.sums = <QueryLanes*>self.zeros(formula.item_count + 1, sizeof(QueryLanes))
+        self.leaders = <LaneScores*>self.zeros(keys_size, sizeof(LaneScores))
         self.hits = <LaneHit*>self.zeros(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
         self.weight_of = <double*>self.zeros(formula.user_count, sizeof(double))
 
@@ -55,7 +57,7 @@ cdef class VoteScreen(RuleScratch):
         cdef double additions = votes.count * self.formula.neighbour_length
         return (
             votes.count <= MAX_SCREENED_VOTES and votes.total > NEGLIGIBLE
-            and additions > 4.0 * self.formula.item_count / QUERY_LANES
+            and additions > 3.0 * self.formula.item_count / QUERY_LANES
             and additions > 0.25 * self.formula.takers.offsets[n]
         )
 
@@ -64,40 +66,85 @@ cdef class VoteScreen(RuleScratch):
         cdef int lane = self.lane_count
         cdef Votes* kept = self.lanes + lane
         kept.query, kept.count, kept.mass = votes.query, votes.count, votes.mass
-        memcpy(kept.users, votes.users, votes.count * sizeof(int32_t))
-        memcpy(kept.weights, votes.weights, votes.count * sizeof(double))
         self.units[lane] = votes.total / (UINT16_MAX - 1 - votes.count)
         self.lane_count += 1
 
         cdef double per_unit = 1 / self.units[lane]
-        cdef int32_t* place_of = self.place_of
-        cdef int32_t user, place, is_new, count = self.voter_count
+        cdef QueryLanes* by_user = self.votes
+        cdef uint64_t* has_voted = self.has_voted
+        cdef Votes source = votes[0], copy = kept[0]
+        cdef uint32_t user
         cdef int64_t k
-        for k in range(votes.count):
-            user = votes.users[k]
-            is_new = place_of[user] == 0
-            self.voters[count] = user
-            count += is_new
-            place_of[user] = place = place_of[user] | (count & -is_new)
-            self.votes[place - 1].lane[lane] = <int32_t>(votes.weights[k] * per_unit) + 1
-        self.voter_count = count
+        for k in range(source.count):
+            user = source.users[k]
+            copy.users[k], copy.weights[k] = user, source.weights[k]
+            prefetch_line(by_user + user)
+            has_voted[user // 64] |= <uint64_t>1 << user % 64
+        for k in range(source.count):
+            by_user[source.users[k]].lane[lane] = <int32_t>(source.weights[k] * per_unit) + 1
+
+    cdef int64_t list_voters(self) noexcept nogil:
+        """In ascending order, in which their rows lie in memory."""
+        cdef int64_t word, count = 0
+        cdef uint64_t bits
+        for word in range(self.formula.user_count // 64 + 1):
+            bits, self.has_voted[word] = self.has_voted[word], 0
+            while bits:
+                self.voters[count] = 64 * word + lowest_set_bit(bits)
+                count += 1
+                bits &= bits - 1
+        return count
 
     cdef void find_bounds(self, RuleQueries queries, int64_t n) noexcept nogil:
         """Shortlist each lane's items by an upper bound of their scores."""
         cdef CodeList banned
         cdef int64_t k
         cdef int lane, kind
-        add_lane_votes(&self.formula.targets, self.voters, self.votes, self.voter_count, self.sums)
-        for k in range(self.voter_count):
-            self.place_of[self.voters[k]] = 0
-        self.voter_count = 0
+        add_lane_votes(
+            &self.formula.targets, self.voters, self.votes, self.list_voters(), self.sums
+        )
         for lane in range(self.lane_count):
             clear_shortlist(self.bounds + lane, bounds_wanted(n))
             for kind in range(2):
                 banned = queries.banned(self.lanes[lane].query, kind)
                 for k in range(banned.count):
                     self.sums[banned.codes[k]].lane[lane] = 0
+        self.set_first_floors(queries.allowed)
         self.scan_sums(queries.allowed)
+
+    cdef void set_first_floors(self, const uint8_t* allowed) noexcept nogil:
+        """Deal the popular items into heaps. A full shortlist lies above so many heaps' leaders.
+
+        This spares the scan most of its offers. `confirm` would notice a floor that is too high.
+        """
+        cdef int64_t heap = 0, heaps = 2 * self.bounds[0].wanted
+        cdef int32_t item, last = self.formula.item_count // LEADING_SHARE
+        if last < heaps:
+            return
+        cdef double per_scale = self.formula.total_per_score(0, last)
+        cdef const double* base_rates = self.formula.base_rates
+        cdef LaneScores masses
+        cdef Shortlist* bounds
+        cdef int lane
+        memset(&masses, 0, sizeof(masses))
+        memset(self.leaders, 0, heaps * sizeof(LaneScores))
+        for lane in range(self.lane_count):
+            masses.lane[lane] = self.lanes[lane].mass / self.units[lane]
+        for item in range(last):
+            if allowed == NULL or allowed[item]:
+                raise_leaders(
+                    self.sums + item, &masses, base_rates[item] if base_rates else 0,
+                    self.formula.item_scale(item) * per_scale, self.leaders + heap,
+                )
+                heap = heap + 1 if heap + 1 < heaps else 0
+        for lane in range(self.lane_count):
+            bounds = self.bounds + lane
+            for heap in range(heaps):
+                bounds.keys[heap] = score_key(
+                    self.leaders[heap].lane[lane] * self.units[lane] * (1 - 1e-4) / per_scale, heap
+                )
+            bounds.floor = select_keys(bounds.keys, heaps, bounds.wanted, bounds.spare)
+            bounds.floor |= POSITION_MASK
 
     cdef void scan_sums(self, const uint8_t* allowed) noexcept nogil:
         cdef QueryLanes cutoffs
@@ -121,18 +168,21 @@ cdef class VoteScreen(RuleScratch):
                         self.lanes[hit.lane].mass,
                     )
                     offer_score(self.bounds + hit.lane, bound, hit.item)
-            first, step = last, min(step + step // 4, <int32_t>ITEMS_PER_LANE_DRAIN)
+            first, step = last, min(2 * step, <int32_t>ITEMS_PER_LANE_DRAIN)
 
     cdef bint confirm(self, int lane, Shortlist* best) noexcept nogil:
         """Score a lane's shortlist exactly into `best`. False if an item off it might belong."""
-        cdef const Votes* votes = self.lanes + lane
+        cdef Votes votes = self.lanes[lane]
+        cdef double* weight_of = self.weight_of
         cdef Shortlist* bounds = self.bounds + lane
         cdef uint64_t key
         cdef int64_t k, place
         cdef int32_t item
         sort_shortlist(bounds)
+        for k in range(min(bounds.count, best.wanted + 2)):
+            prefetch_row(&self.formula.takers, key_position(bounds.keys[k]))
         for k in range(votes.count):
-            self.weight_of[votes.users[k]] = votes.weights[k]
+            weight_of[votes.users[k]] = votes.weights[k]
         for k in range(bounds.count):
             if bounds.keys[k] <= best.floor:
                 break
@@ -149,7 +199,7 @@ cdef class VoteScreen(RuleScratch):
             if best.count == best.wanted:
                 best.floor = best.keys[best.count - 1]
         for k in range(votes.count):
-            self.weight_of[votes.users[k]] = 0
+            weight_of[votes.users[k]] = 0
         return bounds.floor <= best.floor
 
     cdef inline double exact_total(self, int32_t item) noexcept nogil:

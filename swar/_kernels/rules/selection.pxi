@@ -118,3 +118,54 @@ cdef void sort_keys(uint64_t* keys, int64_t count, uint64_t* spare) noexcept nog
             sort_keys(spare + start, buckets.sizes[bucket] - start, keys)
         start = buckets.sizes[bucket]
     insert_keys(spare, count, keys)
+
+
+# A grade is the first 16 bits of a number that is not negative: 16 grades to each power of two.
+# Counting grades takes a vector at a time, so bisection finds a rank faster than moving keys does.
+
+cdef enum:
+    GRADE_SHIFT = 48
+    GRADES_PER_STEP = 32
+    GRADES_PER_COUNT = 1 << 15  # a count of so many fits 16 bits
+
+
+cdef inline double least_of_grade(uint64_t grade) noexcept nogil:
+    cdef uint64_t bits = grade << GRADE_SHIFT
+    cdef double least
+    memcpy(&least, &bits, sizeof(bits))
+    return least
+
+
+cdef inline int64_t count_above(const int16_t* grades, int64_t count, int16_t grade) noexcept nogil:
+    cdef int64_t k, total = 0
+    cdef uint16_t part
+    while count > 0:
+        part = 0
+        for k in range(min(count, <int64_t>GRADES_PER_COUNT)):
+            part += grades[k] > grade
+        total += part
+        grades += k + 1
+        count -= k + 1
+    return total
+
+
+cdef int16_t grade_of_largest(
+    const double* values, int64_t count, int64_t wanted, int16_t* grades
+) noexcept nogil:
+    """The grade of the `wanted`-th largest value. `grades` has room for a step past `count`."""
+    cdef int16_t low = 0x7FFF, high = 0, middle
+    cdef uint64_t bits
+    cdef int64_t k
+    cdef bint is_above
+    for k in range(count):
+        memcpy(&bits, values + k, sizeof(bits))
+        grades[k] = bits >> GRADE_SHIFT & 0x7FFF
+    for k in range(count):
+        low, high = min(low, grades[k]), max(high, grades[k])
+    memset(grades + count, 0, GRADES_PER_STEP * sizeof(int16_t))
+    count += -count & (GRADES_PER_STEP - 1)
+    while low < high:
+        middle = (low + high) // 2
+        is_above = count_above(grades, count, middle) >= wanted
+        low, high = middle + 1 if is_above else low, high if is_above else middle
+    return low

@@ -9,12 +9,12 @@
 
 #if defined(__GNUC__)
 #define VOTES_INLINE static inline __attribute__((always_inline))
-#define prefetch_votes(address) __builtin_prefetch(address)
-#define lowest_set_bit(mask) __builtin_ctz(mask)
+#define prefetch_line(address) __builtin_prefetch(address)
+#define lowest_set_bit(mask) __builtin_ctzll(mask)
 #else
 #define VOTES_INLINE static inline
-#define prefetch_votes(address) ((void)0)
-VOTES_INLINE int lowest_set_bit(uint32_t mask) {
+#define prefetch_line(address) ((void)0)
+VOTES_INLINE int lowest_set_bit(uint64_t mask) {
     int bit = 0;
     while (!(mask >> bit & 1)) bit++;
     return bit;
@@ -24,7 +24,7 @@ VOTES_INLINE int lowest_set_bit(uint32_t mask) {
 enum {
     QUERY_LANES = 32, /* 16-bit sums of as many queries fill one cache line */
     TOTALS_PER_STEP = 16,
-    ROWS_AHEAD = 4
+    ROWS_AHEAD = 6
 };
 
 /* Row i of a sparse matrix is columns[offsets[i]:offsets[i + 1]]. `values` may be NULL. */
@@ -36,20 +36,25 @@ typedef struct {
 } SparseRows;
 
 typedef struct { uint16_t lane[QUERY_LANES]; } QueryLanes;
+typedef struct { float lane[QUERY_LANES]; } LaneScores;
 typedef struct { int32_t item; uint16_t lane, sum; } LaneHit;
+
+/* Asks for the first cache lines of a row, after which the processor follows by itself. */
+VOTES_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
+    const uintptr_t start = (uintptr_t)rows->columns + rows->offsets[row] * sizeof(int32_t);
+    for (int line = 0; line < 3; line++) prefetch_line((const void *)(start + 64 * line));
+}
 
 /* Asks for the rows that a loop over `users` will reach soon. */
 VOTES_INLINE void prefetch_rows(
     const SparseRows *rows, const int32_t *users, int64_t position, int64_t count
 ) {
     if (position + 2 * ROWS_AHEAD >= count) return;
-    prefetch_votes(rows->offsets + users[position + 2 * ROWS_AHEAD]);
-    const int32_t *row = rows->columns + rows->offsets[users[position + ROWS_AHEAD]];
-    prefetch_votes(row);
-    prefetch_votes((const void *)((uintptr_t)row + 64));
+    prefetch_line(rows->offsets + users[position + 2 * ROWS_AHEAD]);
+    prefetch_row(rows, users[position + ROWS_AHEAD]);
 }
 
-/* sums[b] += votes[k] · t for each target b of users[k], rounded up; clears the votes. */
+/* sums[b] += votes[i] · t for each target b of each listed user i, rounded up; clears the votes. */
 VOTES_INLINE void add_lane_votes_body(
     const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count,
     QueryLanes *sums
@@ -58,9 +63,10 @@ VOTES_INLINE void add_lane_votes_body(
     const double *trends = targets->values;
     for (int64_t k = 0; k < count; k++) {
         prefetch_rows(targets, users, k, count);
-        const QueryLanes vote = votes[k];
+        if (k + ROWS_AHEAD < count) prefetch_line(votes + users[k + ROWS_AHEAD]);
+        const QueryLanes vote = votes[users[k]];
         const int64_t start = targets->offsets[users[k]], end = targets->offsets[users[k] + 1];
-        memset(votes + k, 0, sizeof vote);
+        memset(votes + users[k], 0, sizeof vote);
         if (!trends) {
             for (int64_t entry = start; entry < end; entry++) {
                 uint16_t *sum = sums[items[entry]].lane;
@@ -77,19 +83,42 @@ VOTES_INLINE void add_lane_votes_body(
     }
 }
 
-/* Lists the sums of items [first, last) that pass their lane's cutoff, and clears them all. */
+/* Raises each lane's leader to the lane's score for one item, in units of its sums. */
+VOTES_INLINE void raise_leaders_body(
+    const QueryLanes *sums, const LaneScores *masses, float base_rate, float scale,
+    LaneScores *leaders
+) {
+    LaneScores scores;
+    int32_t bits[QUERY_LANES], best[QUERY_LANES];
+    for (int lane = 0; lane < QUERY_LANES; lane++)
+        scores.lane[lane] = (sums->lane[lane] - masses->lane[lane] * base_rate) * scale;
+    /* Positive floats order as their bits do, and comparing them as floats gives masked stores. */
+    memcpy(bits, &scores, sizeof bits);
+    memcpy(best, leaders, sizeof best);
+    for (int lane = 0; lane < QUERY_LANES; lane++)
+        best[lane] = bits[lane] > best[lane] ? bits[lane] : best[lane];
+    memcpy(leaders, best, sizeof best);
+}
+
+/* Lists the sums of items [first, last) that pass their lane's cutoff, and clears them all.
+   It takes two items a step, so only the last range may be odd, with a sum of 0 after it. */
 VOTES_INLINE int64_t drain_lanes_body(
     uint32_t (*lanes_above)(const QueryLanes *, const QueryLanes *),
     QueryLanes *sums, int32_t first, int32_t last, const QueryLanes *cutoffs, LaneHit *hits_out
 ) {
     const QueryLanes cutoff = *cutoffs;
     int64_t count = 0;
-    for (int32_t item = first; item < last; item++) {
-        for (uint32_t mask = lanes_above(sums + item, &cutoff); mask; mask &= mask - 1) {
-            const int lane = lowest_set_bit(mask);
-            hits_out[count++] = (LaneHit){item, (uint16_t)lane, sums[item].lane[lane]};
+    for (int32_t item = first; item < last; item += 2) {
+        prefetch_line((const void *)((uintptr_t)(sums + item) + 32 * sizeof cutoff));
+        prefetch_line((const void *)((uintptr_t)(sums + item) + 33 * sizeof cutoff));
+        uint64_t mask = lanes_above(sums + item, &cutoff);
+        mask |= (uint64_t)lanes_above(sums + item + 1, &cutoff) << QUERY_LANES;
+        for (; mask; mask &= mask - 1) {
+            const unsigned bit = lowest_set_bit(mask), lane = bit % QUERY_LANES;
+            const int32_t hit = item + bit / QUERY_LANES;
+            hits_out[count++] = (LaneHit){hit, (uint16_t)lane, sums[hit].lane[lane]};
         }
-        memset(sums + item, 0, sizeof cutoff);
+        memset(sums + item, 0, 2 * sizeof cutoff);
     }
     return count;
 }
@@ -131,19 +160,26 @@ VOTES_INLINE int pack_above_baseline(
     return count;
 }
 
-#define DEFINE_VOTE_LOOPS(level, target) \
+#define DEFINE_VOTE_LOOPS(level, target, comparisons) \
     target static void add_lane_votes_##level( \
         const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count, \
         QueryLanes *sums \
     ) { add_lane_votes_body(targets, users, votes, count, sums); } \
+    target static void raise_leaders_##level( \
+        const QueryLanes *sums, const LaneScores *masses, float base_rate, float scale, \
+        LaneScores *leaders \
+    ) { raise_leaders_body(sums, masses, base_rate, scale, leaders); } \
     target static int64_t drain_lanes_##level( \
         QueryLanes *sums, int32_t first, int32_t last, const QueryLanes *cutoffs, LaneHit *hits \
-    ) { return drain_lanes_body(lanes_above_##level, sums, first, last, cutoffs, hits); } \
+    ) { return drain_lanes_body(lanes_above_##comparisons, sums, first, last, cutoffs, hits); } \
     target static int64_t drain_totals_##level( \
         double *totals, int32_t first, int32_t last, double cutoff, int32_t *items, double *kept \
-    ) { return drain_totals_body(pack_above_##level, totals, first, last, cutoff, items, kept); }
+    ) { \
+        return drain_totals_body( \
+            pack_above_##comparisons, totals, first, last, cutoff, items, kept); \
+    }
 
-DEFINE_VOTE_LOOPS(baseline, )
+DEFINE_VOTE_LOOPS(baseline, , baseline)
 
 #if SWAR_X86
 TARGET_AVX2 static inline uint32_t lanes_above_avx2(
@@ -176,31 +212,8 @@ TARGET_AVX2 static inline int pack_above_avx2(
     return count;
 }
 
-TARGET_AVX512 static inline uint32_t lanes_above_avx512(
-    const QueryLanes *sums, const QueryLanes *cutoffs
-) {
-    return _mm512_cmpgt_epu16_mask(_mm512_loadu_si512(sums), _mm512_loadu_si512(cutoffs));
-}
-
-TARGET_AVX512 static inline int pack_above_avx512(
-    const double *totals, int32_t first, double cutoff, int32_t *items_out, double *totals_out
-) {
-    const __m512d low = _mm512_loadu_pd(totals), high = _mm512_loadu_pd(totals + 8);
-    const __mmask8 low_mask = _mm512_cmp_pd_mask(low, _mm512_set1_pd(cutoff), _CMP_GT_OQ);
-    const __mmask8 high_mask = _mm512_cmp_pd_mask(high, _mm512_set1_pd(cutoff), _CMP_GT_OQ);
-    const __mmask16 mask = _mm512_kunpackb(high_mask, low_mask);
-    const __m512i items = _mm512_add_epi32(
-        _mm512_set1_epi32(first),
-        _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0));
-    _mm512_storeu_si512(items_out, _mm512_maskz_compress_epi32(mask, items));
-    _mm512_storeu_pd(totals_out, _mm512_maskz_compress_pd(low_mask, low));
-    _mm512_storeu_pd(
-        totals_out + __builtin_popcount(low_mask), _mm512_maskz_compress_pd(high_mask, high));
-    return __builtin_popcount(mask);
-}
-
-DEFINE_VOTE_LOOPS(avx2, TARGET_AVX2)
-DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512)
+DEFINE_VOTE_LOOPS(avx2, TARGET_AVX2, avx2)
+DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512, avx2)
 
 #define VOTE_LOOP(name) ( \
     active_simd_level == SIMD_AVX512 ? name##_avx512 \
@@ -210,6 +223,7 @@ DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512)
 #endif
 
 #define add_lane_votes VOTE_LOOP(add_lane_votes)
+#define raise_leaders VOTE_LOOP(raise_leaders)
 #define drain_lanes VOTE_LOOP(drain_lanes)
 #define drain_totals VOTE_LOOP(drain_totals)
 
