@@ -57,7 +57,9 @@ class Settings:
     n_draws: int | None = None
     max_time: float | None = None
     moves: tuple[str, ...] = MOVES
-    screen: bool | None = None  # delayed acceptance; no estimator option, as it changes only speed
+    # These two change only the speed, so they are no options of the estimators.
+    screen: bool | None = None  # delayed acceptance
+    warm_start: bool = True  # Newton's method starts at the screen's mode, not the prior mean
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,13 @@ from swar._common.parallel import Control
 from treed._posterior import MOVES, Floats
 from treed._sampler.problem import Target
 
-VARIABLE_SHARE = 0.5
-GREEDY_SAMPLE_ROWS = 4000
-GREEDY_SLACK = 0.0
+VARIABLE_SHARE = 0.75  # these two randomise the greedy start
+GAIN_NOISE = 1.0
 WARMUP_SHARE = 0.5
 WARMUP_POINTS = 24
 MIN_TRACE_POINTS = 100
-REFRESH_EVERY = 4  # points of warm-up
-START_POWER = 1.0
+REFRESH_EVERY = 8  # points of warm-up
+REFRESH_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,16 +61,12 @@ def new_chain(
     return _core.TreeChain(target.problem, model, seed, move_counts), move_counts
 
 
-def grow_greedily(chain: _core.TreeChain, deadline: float, variable_share: float) -> None:
-    _core.GreedyGrowth(chain, variable_share, GREEDY_SAMPLE_ROWS, GREEDY_SLACK).grow(deadline)
-
-
 def run_chain(run: Run, seed: int, control: Control) -> ChainResult:
     """Short of time, a chain makes fewer steps between points, but records every point."""
     schedule = run.schedule
     start = time.time()
     chain, move_counts = new_chain(run.target, seed, control)
-    grow_greedily(chain, start + run.seconds * WARMUP_SHARE, VARIABLE_SHARE)
+    _core.GreedyGrowth(chain, VARIABLE_SHARE, GAIN_NOISE).grow(start + run.seconds * WARMUP_SHARE)
     n_steps = int(schedule.steps[-1])
     draws, trace, done = [], [], 0
     for point, gap in enumerate(np.diff(schedule.steps, prepend=0).tolist()):
@@ -79,16 +74,12 @@ def run_chain(run: Run, seed: int, control: Control) -> ChainResult:
             break
         past_warmup = point + 1 - schedule.n_warmup
         deadline = start + run.seconds * (schedule.steps[point] + 1) / (n_steps + 1)
-        power = START_POWER ** max(0, 1 - 1.5 * point / schedule.n_warmup)
-        done += chain.advance(gap, power, deadline)
-        if (
-            past_warmup <= 0
-            and past_warmup % REFRESH_EVERY == 0
-            and time.time() < deadline + run.seconds / 10
-        ):
-            chain.refresh(0.5)
+        done += chain.advance(gap, deadline)
+        is_refresh_due = past_warmup <= 0 and past_warmup % REFRESH_EVERY == 0
+        if is_refresh_due and time.time() < deadline + run.seconds / 10:
+            chain.refresh(REFRESH_SHARE)
         if past_warmup == 0:
-            move_counts[:] = 0
+            chain.end_warmup()
         if past_warmup > 0 and past_warmup % schedule.draw_every == 0:
             draws.append(chain.rules())
         trace.append((done, chain.log_marginal_likelihood, chain.log_prior, chain.n_leaves))

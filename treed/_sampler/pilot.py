@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
+from swar import _core
 from swar._common.parallel import Control
 from treed._posterior import Floats, LeafPrior, Leaves, Settings
-from treed._sampler.chain import grow_greedily, new_chain
+from treed._sampler.chain import new_chain
 from treed._sampler.problem import LOG_LINK_FAMILIES, Problem, Target
 from treed._sampler.report import FittedTree, fit_tree
 
@@ -19,8 +20,6 @@ STEPS_PER_LEAF = 20
 INTERCEPT_WIDENING = 3.0
 MAX_PRIOR_SHARE = 0.1  # of the data's information about the global GLM
 START_SCALE = 0.3
-SCALE_FACTOR = 1.0
-SIGMA_FACTOR = 1.0
 MIN_DISPERSION = {"poisson": 1.0, "negative_binomial": 1e-6, "gamma": 1e-8}
 
 
@@ -40,8 +39,8 @@ def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control
     for round_number in range(N_ROUNDS):
         chain, _ = new_chain(target, seed + round_number, control)
         chain.move_to(rules)
-        grow_greedily(chain, deadline, 1.0)
-        chain.advance(STEPS_PER_LEAF * (chain.n_leaves + 5), 1.0, deadline)
+        _core.GreedyGrowth(chain, variable_share=1, noise=0).grow(deadline)
+        chain.advance(STEPS_PER_LEAF * (chain.n_leaves + 5), deadline)
         rules, n_leaves = chain.rules(), chain.n_leaves
         for _ in range(UPDATES_PER_ROUND):
             if control.stop[0]:
@@ -49,7 +48,6 @@ def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control
             target = _refit_prior(target, settings, rules, control)
         if time.time() > deadline:
             break
-    target = replace(target, prior=replace(target.prior, scale=target.prior.scale * SCALE_FACTOR))
     if settings.dispersion_by_leaf:
         target = replace(target, prior=replace(target.prior, dispersion_by_leaf=True))
     return Pilot(target, n_leaves, target.leaf_model(control.stop).log_constant())
@@ -179,9 +177,7 @@ def _refit_spread(target: Target, settings: Settings, fitted: FittedTree) -> Lea
     """The prior with λ or φ estimated from a fitted tree."""
     problem, leaves = target.problem, fitted.leaves
     if problem.family == "gaussian":
-        typical = (
-            np.exp(np.average(np.log(leaves.dispersion), weights=leaves.weight)) * SIGMA_FACTOR
-        )
+        typical = np.exp(np.average(np.log(leaves.dispersion), weights=leaves.weight))
         sigma_scale = settings.sigma_scale or max(float(typical), _least_variance(problem))
         return replace(target.prior, sigma_scale=sigma_scale)
     if fitted.predictors is None:

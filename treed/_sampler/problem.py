@@ -25,7 +25,7 @@ MIN_SCREENED_ROWS = 300  # in smaller tables the screen is rough and Newton's me
 CACHE_BITS = 15
 # A move and its reverse must have one weight.
 MOVE_WEIGHTS = {
-    "grow": 4, "prune": 4, "change": 4, "swap": 1, "shift": 4, "rotate": 1, "insert": 1, "remove": 1
+    "grow": 4, "prune": 4, "change": 2, "swap": 1, "shift": 4, "rotate": 1, "insert": 1, "remove": 1
 }  # fmt: skip
 
 
@@ -54,6 +54,7 @@ class Problem:
     min_leaf_weight: float
     move_cycle: NDArray[np.uint8]
     is_screened: bool
+    starts_from_screen: bool
     cache_bits: int
 
     @property
@@ -76,6 +77,7 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
     max_depth = MAX_LEAVES if settings.max_depth is None else min(settings.max_depth, MAX_LEAVES)
     max_leaves = min(settings.max_leaves or MAX_LEAVES, MAX_LEAVES, len(weights), 2**max_depth)
     has_log_link = data.family in LOG_LINK_FAMILIES
+    is_screened = weights.sum() >= MIN_SCREENED_ROWS if settings.screen is None else settings.screen
     return Problem(
         family=data.family,
         codes=codes,
@@ -100,9 +102,8 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
             np.arange(len(MOVES), dtype=np.uint8),
             [MOVE_WEIGHTS[move] * (move in settings.moves) for move in MOVES],
         ),
-        is_screened=len(weights) >= MIN_SCREENED_ROWS
-        if settings.screen is None
-        else settings.screen,
+        is_screened=bool(is_screened),
+        starts_from_screen=settings.warm_start,
         cache_bits=CACHE_BITS,
     )
 

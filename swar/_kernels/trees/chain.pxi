@@ -14,6 +14,7 @@ cdef class TreeChain(MemoryOwner):
     cdef LeafModel model
     cdef RandomStream random
     cdef bint is_screened
+    cdef bint is_warming_up
     cdef const uint8_t[::1] move_cycle  # each move, repeated in proportion to its chance
     cdef int64_t[:, ::1] move_counts  # proposed and accepted
 
@@ -32,6 +33,7 @@ cdef class TreeChain(MemoryOwner):
         self.model = model
         self.random = RandomStream(seed)
         self.is_screened = problem.is_screened and not model.is_exact
+        self.is_warming_up = True
         self.move_cycle = problem.move_cycle
         self.move_counts = move_counts
         self.known_mask = (1 << problem.cache_bits) - 1
@@ -88,36 +90,43 @@ cdef class TreeChain(MemoryOwner):
                 memset(self.known, 0, (self.known_mask + 1) * sizeof(KnownScores))
             self.record_visit()
 
-    def advance(self, int64_t n_steps, double power, double deadline):
-        """Make proposals, with the likelihood raised to `power`. Returns how many it made."""
+    def end_warmup(self):
+        """From here on the posterior is the chain's stationary distribution."""
+        self.is_warming_up = False
+        self.move_counts[:, :] = 0
+
+    def advance(self, int64_t n_steps, double deadline):
+        """Make proposals, and return how many."""
         cdef int64_t done = 0
         cdef int move
         with nogil:
             while done < n_steps and not self.model.stop[0] and not is_past(deadline):
                 move = self.move_cycle[self.random.below(self.move_cycle.shape[0])]
                 self.move_counts[0, move] += 1
-                if self.is_accepted(propose_move(move, self.tree, self.random), power):
+                if self.is_accepted(propose_move(move, self.tree, self.random)):
                     self.move_counts[1, move] += 1
                     self.accept_proposal()
                 done += 1
         return done
 
-    cdef bint is_accepted(self, double log_ratio, double power) noexcept nogil:
+    cdef bint is_accepted(self, double log_ratio) noexcept nogil:
         """The Metropolis-Hastings test, in two stages if screened (Christen and Fox 2005)."""
         if log_ratio == NO_MOVE or not self.open_proposal():
             return False
-        cdef NodeTotals old = sum_subtree(&self.tree.nodes[self.tree.site])
         if not self.score_proposal(SCREEN if self.is_screened else EXACT):
             return False
+        cdef NodeTotals old = sum_subtree(&self.tree.nodes[self.tree.site])
         cdef NodeTotals new = sum_subtree(self.tree.proposed)
-        cdef double screen_gain = power * (new.scores[SCREEN] - old.scores[SCREEN])
+        cdef double screen_gain = new.scores[SCREEN] - old.scores[SCREEN]
         log_ratio += new.log_prior + new.log_spare - old.log_prior - old.log_spare
         if self.is_screened:
             if not (self.random.accepts(log_ratio + screen_gain) and self.score_proposal(EXACT)):
                 return False
             new = sum_subtree(self.tree.proposed)
-            log_ratio = -screen_gain
-        return self.random.accepts(log_ratio + power * (new.scores[EXACT] - old.scores[EXACT]))
+            # The correction refuses even a large gain that the screen overstated, so warm-up,
+            # which has the large gains to make, takes the plain test if that is kinder.
+            log_ratio = max(log_ratio, -screen_gain) if self.is_warming_up else -screen_gain
+        return self.random.accepts(log_ratio + new.scores[EXACT] - old.scores[EXACT])
 
     cdef bint open_proposal(self) noexcept nogil:
         """Look up the scores of the proposal's leaves. False if it is known to be impossible."""

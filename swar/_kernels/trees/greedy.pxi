@@ -2,6 +2,11 @@
 
 cdef enum:
     COARSE_CUTS = 8  # tried for each variable; the chosen variable then gets all its cuts
+    # A large leaf chooses its variable on a sample: one row in SAMPLE_THINNING, or this many.
+    LEAST_SAMPLE_ROWS = 2000
+    SAMPLE_THINNING = 8
+
+cdef double SCREEN_MARGIN = 3  # a split that the screen rejects by less is still tried exactly
 
 
 cdef struct Candidate:
@@ -101,24 +106,25 @@ cdef class CutScanner(MemoryOwner):
     ) noexcept nogil:
         """The best of about n_cuts rules, with the sum of its children's scores as the gain."""
         self.rank_codes(rows, variable)
-        cdef RowList pending = RowList(self.sort_rows(rows, variable), self.counts[<int>MISSING_CODE])
-        cdef double missing_weight = self.partition.weight_of(pending), left_weight = 0
+        cdef RowList part = RowList(self.sort_rows(rows, variable), self.counts[<int>MISSING_CODE])
+        cdef double missing_weight = self.partition.weight_of(part), left_weight = 0
         cdef double total_weight = self.partition.weight_of(rows), score, best_score = -INFINITY
-        cdef double spacing = 0 if self.n_ranked <= n_cuts else rows.count / <double>n_cuts
-        cdef double wanted = spacing * self.random.uniform()
+        cdef double spacing = 0 if self.n_ranked <= n_cuts else total_weight / n_cuts
+        cdef double wanted = spacing * self.random.uniform()  # the left weight of the next cut
         cdef int rank, best_rank = 0
         cdef bint missing_goes_left = False
         self.model.clear(self.left)
         self.model.clear(self.missing)
-        self.model.add_rows(pending, self.missing)
-        pending = RowList(pending.rows + pending.count, 0)
+        self.model.add_rows(part, self.missing)
+        cdef RowList pending = RowList(part.rows + part.count, 0)
         for rank in range(self.n_ranked - 1):
-            pending.count += self.counts[self.ranked[rank].code]
-            if pending.count + self.counts[self.ranked[rank + 1].code] / 2. < wanted:
+            part = RowList(pending.rows + pending.count, self.counts[self.ranked[rank].code])
+            pending.count += part.count
+            left_weight += self.partition.weight_of(part)
+            if left_weight < wanted and rank < self.n_ranked - 2:
                 continue
             self.model.add_rows(pending, self.left)
-            left_weight += self.partition.weight_of(pending)
-            pending, wanted = RowList(pending.rows + pending.count, 0), spacing
+            pending, wanted = RowList(pending.rows + pending.count, 0), left_weight + spacing
             score = self.split_score(self.left, left_weight, total, total_weight)
             if score > best_score:
                 best_score, best_rank, missing_goes_left = score, rank, False
@@ -146,21 +152,23 @@ cdef class CutScanner(MemoryOwner):
 
 @cython.final
 cdef class GreedyGrowth(MemoryOwner):
-    """Each leaf sees a random share of the variables, so that chains start in different modes."""
+    """Each leaf sees a random share of the variables, and each one's gain times uniform ** noise.
+
+    Chains then start in different modes, whose average predicts better than the best of them.
+    """
 
     cdef TreeChain chain
     cdef EditableTree tree
     cdef CutScanner scanner
     cdef double variable_share
-    cdef int max_sample
-    cdef double slack
+    cdef double noise
     cdef double* sample_statistics
     cdef Candidate* candidates
     cdef int n_candidates
 
-    def __init__(self, TreeChain chain, double variable_share, int max_sample, double slack):
+    def __init__(self, TreeChain chain, double variable_share, double noise):
         self.chain, self.tree, self.scanner = chain, chain.tree, CutScanner(chain)
-        self.variable_share, self.max_sample, self.slack = variable_share, max_sample, slack
+        self.variable_share, self.noise = variable_share, noise
         self.sample_statistics = self.allocate_doubles(chain.model.n_statistics)
         self.candidates = <Candidate*>self.allocate(self.tree.prior.max_leaves, sizeof(Candidate))
 
@@ -197,7 +205,7 @@ cdef class GreedyGrowth(MemoryOwner):
             return 0
         cdef NodeTotals old = sum_subtree(&self.tree.nodes[leaf])
         cdef NodeTotals new = sum_subtree(self.tree.proposed)
-        if not new.scores[EXACT] + new.log_prior + self.slack > old.scores[EXACT] + old.log_prior:
+        if not new.scores[EXACT] + new.log_prior > old.scores[EXACT] + old.log_prior:
             return 0
         self.chain.accept_proposal()
         for child in range(leaf + 1, leaf + 3):
@@ -212,25 +220,24 @@ cdef class GreedyGrowth(MemoryOwner):
         self.tree.begin(index)
         if not self.tree.prior.can_split() or self.tree.n_leaves == self.tree.prior.max_leaves:
             return
-        cdef Candidate best = self.choose_variable(rows, statistics, self.variable_share)
+        cdef Candidate best = self.choose_variable(rows, statistics)
         if best.gain == -INFINITY:
             return
         best = self.scanner.scan(rows, statistics, best.rule.variable, MISSING_CODE)
         best.gain += self.tree.prior.log_rule(best.rule.variable)
         best.gain -= self.chain.model.screen_score(statistics)
         best.key = leaf.key
-        if best.gain > -self.slack - 3:
+        if best.gain > -SCREEN_MARGIN:
             self.candidates[self.n_candidates] = best
             self.n_candidates += 1
 
-    cdef Candidate choose_variable(
-        self, RowList rows, const double* statistics, double share
-    ) noexcept nogil:
+    cdef Candidate choose_variable(self, RowList rows, const double* statistics) noexcept nogil:
         cdef Candidate best, found
         cdef int variable, n_left = self.tree.prior.region.n_splittable
-        cdef int n_wanted = <int>(share * n_left + 0.999)
-        if rows.count > self.max_sample:
+        cdef int n_wanted = <int>(self.variable_share * n_left + 0.999)
+        if rows.count > LEAST_SAMPLE_ROWS:
             rows, statistics = self.draw_sample(rows), self.sample_statistics
+        cdef double unsplit = self.chain.model.screen_score(statistics), factor
         best.gain = -INFINITY
         for variable in range(self.tree.prior.n_variables):
             if self.tree.prior.region.reach[variable].count < 2 or self.chain.model.stop[0]:
@@ -238,15 +245,18 @@ cdef class GreedyGrowth(MemoryOwner):
             if self.chain.random.below(n_left) < n_wanted:
                 n_wanted -= 1
                 found = self.scanner.scan(rows, statistics, variable, COARSE_CUTS)
-                found.gain += self.tree.prior.log_rule(variable)
+                found.gain += self.tree.prior.log_rule(variable) - unsplit
+                factor = pow(1 - self.chain.random.uniform(), self.noise)
+                found.gain *= factor if found.gain > 0 else 1 / factor
                 if found.gain > best.gain:
                     best = found
             n_left -= 1
         return best
 
     cdef RowList draw_sample(self, RowList rows) noexcept nogil:
-        """One row from each of max_sample equal stretches, with their statistics."""
-        cdef RowList sample = RowList(self.chain.partition.proposed_order, self.max_sample)
+        """One row from each of some equal stretches, with their statistics."""
+        cdef int count = max(<int>LEAST_SAMPLE_ROWS, rows.count // SAMPLE_THINNING)
+        cdef RowList sample = RowList(self.chain.partition.proposed_order, count)
         cdef int64_t i, start, end
         for i in range(sample.count):
             start, end = i * rows.count // sample.count, (i + 1) * rows.count // sample.count

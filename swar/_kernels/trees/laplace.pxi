@@ -10,7 +10,7 @@ cdef enum:
     MAX_HALVINGS = 60
 
 # Newton stops at this squared distance from the mode, in posterior standard deviations.
-cdef double SAMPLING_TOLERANCE = 1e-6
+cdef double SAMPLING_TOLERANCE = 1e-4
 cdef double REPORTING_TOLERANCE = 1e-12
 
 
@@ -26,10 +26,12 @@ cdef class LaplaceLeaf(LinearLeaf):
     cdef double* system  # the log likelihood's gradient and negative Hessian
     cdef double* padded_coefficients
     cdef double log_determinant
+    cdef bint starts_from_screen
 
     def __init__(self, problem, targets, stop, precision, int n_blocks):
         LinearLeaf.__init__(self, problem, targets, stop, precision)
         self.is_exact = False
+        self.starts_from_screen = problem.starts_from_screen
         self.n_blocks = n_blocks
         self.block_size = system_size(self.n_terms)
         self.n_statistics = self.n_outputs * self.block_size
@@ -128,8 +130,12 @@ cdef class LaplaceLeaf(LinearLeaf):
     @cython.final
     cdef double laplace(self, const double* statistics, RowList rows, double tolerance) noexcept nogil:
         """log L + log prior + (p/2) log 2π − ½ log det H, at the mode."""
-        self.start_newton(statistics)
-        cdef double peak = self.climb(rows, tolerance, self.n_parameters > self.n_terms)
+        cdef bint needs_hessian = self.n_parameters > self.n_terms or not self.starts_from_screen
+        if self.starts_from_screen:
+            self.start_newton(statistics)
+        else:
+            memset(self.mode, 0, self.n_parameters * sizeof(double))
+        cdef double peak = self.climb(rows, tolerance, needs_hessian)
         return peak + (self.log_prior_determinant - self.log_determinant) / 2
 
     @cython.final
@@ -158,7 +164,7 @@ cdef class LaplaceLeaf(LinearLeaf):
         """
         cdef double value = self.log_posterior(rows, self.mode, is_fresh)
         cdef double distance = self.newton_step(), contraction = 0.01, earlier
-        if not distance < 100 * self.n_parameters:
+        if self.starts_from_screen and not distance < 100 * self.n_parameters:
             value = self.restart_if_better(rows, value)
             distance, is_fresh = self.newton_step(), True
         for _ in range(MAX_NEWTON_STEPS):
