@@ -69,7 +69,7 @@ class TreedEstimator(BaseEstimator):
     min_samples_leaf: float = Settings.min_samples_leaf
     max_depth: int | None = Settings.max_depth
     max_leaves: int | None = Settings.max_leaves
-    max_bins: int = 64
+    max_bins: int = 255
     max_levels: int = 32
     max_regressors: int = 23
     extrapolate: bool = False

@@ -41,8 +41,8 @@ class TrainingData:
 class Settings:
     """The prior and the run, with the estimators' defaults. None is chosen from the data."""
 
-    split_prob: float = 0.5
-    depth_penalty: float = 0.25
+    split_prob: float = 0.3
+    depth_penalty: float = 0.0
     prior_scale: float | None = None
     prior_mean: Literal["global", "zero"] = "global"
     sigma_df: float = 3.0
@@ -83,7 +83,8 @@ class Leaves:
     Dirichlet leaf's coefficients are the logs of its posterior mean shares, so that softmax
     predicts for both. Gaussian coefficients follow a t distribution with `sigma_df + weight`
     degrees of freedom and scale matrix `covariance`. A multinomial class's covariance is that of
-    its coefficients less those of class 0.
+    its coefficients less those of class 0. Where the prior's mean was fitted to the rows,
+    `covariance` includes that fit's error.
     """
 
     coefficients: Floats  # (leaves, outputs, terms)

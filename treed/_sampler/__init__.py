@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from swar._common.parallel import map_tasks, thread_count
-from treed._posterior import Posterior, Settings, Traces, TrainingData
+from treed._posterior import Indices, Posterior, Settings, Traces, TrainingData, Trees
 from treed._sampler.chain import Run, Schedule, run_chain
 from treed._sampler.pilot import run_pilot
-from treed._sampler.problem import lay_out
-from treed._sampler.report import TreeCatalog, fit_catalog
+from treed._sampler.problem import Problem, lay_out
+from treed._sampler.report import TreeCatalog, add_error_of_mean, fit_catalog
 
 PILOT_TIME_SHARE = 0.2
 CHAINS_TIME_SHARE = 0.8  # of what the pilot leaves; fitting the leaves takes the rest
+N_DRAWS = 12
+# A table's cost is about the arithmetic of fitting one model to all of it.
+LIGHT_COST, HEAVY_COST = 5e6, 3e7
 
 
 def sample_posterior(
@@ -32,10 +35,8 @@ def sample_posterior(
         n_jobs=1,
         label="Pilot run",
     )
-    n_chains = settings.n_chains or 16
-    n_steps = settings.n_steps or 200 * (pilot.n_leaves + 10)
-    n_draws = settings.n_draws or 12
-    schedule = Schedule.of(n_steps, n_draws)
+    n_chains, n_steps = _run_length(problem, settings, pilot.n_leaves)
+    schedule = Schedule.of(n_steps, settings.n_draws or N_DRAWS)
     threads = thread_count(n_jobs) if client is None else max(1, sum(client.nthreads().values()))
     chain_seconds = (deadline - time.time()) * CHAINS_TIME_SHARE / math.ceil(n_chains / threads)
     results = map_tasks(
@@ -57,15 +58,17 @@ def sample_posterior(
         best.update(
             {size: max(tree, best.get(size, tree)) for size, tree in result.frontier.items()}
         )
-    frontier = catalog.add(best[size][1] for size in sorted(best))
+    catalog.add(best[size][1] for size in sorted(best))
     trees, leaves = fit_catalog(pilot.target, catalog, pilot.log_constant, n_jobs)
+    if pilot.mean_covariance is not None:
+        add_error_of_mean(leaves, pilot.target, pilot.mean_covariance)
     steps, scores, log_priors, sizes = np.moveaxis(np.array(traces), 2, 0)
     proposed, accepted = np.stack(move_counts, axis=1)
     return Posterior(
         trees=trees,
         leaves=leaves,
         draws=np.array(draws, dtype=np.int32),
-        frontier=np.array(frontier, dtype=np.int32),
+        frontier=_frontier(trees),
         traces=Traces(
             steps.astype(np.int64),
             scores + pilot.log_constant,
@@ -79,3 +82,20 @@ def sample_posterior(
         n_steps=n_steps,
         timed_out=bool((steps[:, -1] < n_steps).any()),
     )
+
+
+def _run_length(problem: Problem, settings: Settings, n_leaves: int) -> tuple[int, int]:
+    """Chains and steps. Large tables get fewer, as their greedy starts leave less to find."""
+    passes = 1 if problem.family in ("gaussian", "dirichlet") else 3
+    cost = passes * problem.weights.sum() * ((problem.n_outputs * problem.n_terms) ** 2 + 100)
+    steps_per_leaf = round(200 * min(max(math.sqrt(LIGHT_COST / cost), 0.3), 1))
+    return (
+        settings.n_chains or (16 if cost < HEAVY_COST else 8),
+        settings.n_steps or steps_per_leaf * (n_leaves + 10),
+    )
+
+
+def _frontier(trees: Trees) -> Indices:
+    """The best tree of each size, by the final scores, which are more precise than the chains'."""
+    order = np.argsort(-trees.log_marginal_likelihood, kind="stable")
+    return order[np.unique(np.diff(trees.starts)[order], return_index=True)[1]].astype(np.int32)

@@ -28,13 +28,14 @@ class Pilot:
     target: Target
     n_leaves: int
     log_constant: float
+    mean_covariance: Floats | None  # (outputs, terms, terms), where the prior's mean is a fit
 
 
 def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control) -> Pilot:
     """Alternate between growing a tree and fitting the prior to its leaves."""
     problem, settings, seconds = task
     deadline = time.time() + seconds
-    target = _starting_target(problem, settings, control)
+    target, mean_covariance = _starting_target(problem, settings, control)
     rules, n_leaves = ROOT_ONLY, 1
     for round_number in range(N_ROUNDS):
         chain, _ = new_chain(target, seed + round_number, control)
@@ -50,10 +51,12 @@ def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control
             break
     if settings.dispersion_by_leaf:
         target = replace(target, prior=replace(target.prior, dispersion_by_leaf=True))
-    return Pilot(target, n_leaves, target.leaf_model(control.stop).log_constant())
+    return Pilot(target, n_leaves, target.leaf_model(control.stop).log_constant(), mean_covariance)
 
 
-def _starting_target(problem: Problem, settings: Settings, control: Control) -> Target:
+def _starting_target(
+    problem: Problem, settings: Settings, control: Control
+) -> tuple[Target, Floats | None]:
     """Fit the GLM of all rows, and take the prior's mean and first dispersion from it."""
     prior = LeafPrior(
         mean=_intercept_only(problem),
@@ -66,21 +69,24 @@ def _starting_target(problem: Problem, settings: Settings, control: Control) -> 
     )
     target = Target.of(problem, prior)
     if problem.family == "dirichlet":
-        return target
+        return target, None
     for _ in range(UPDATES_PER_ROUND):
         fitted = fit_tree(target, ROOT_ONLY, control, predict=_needs_pearson(problem, settings))
-        # The ridge only keeps the fit finite: it is never stronger than one row's information.
-        scale = max(1.0, _evidence_scale(target, fitted.leaves, slice(1, None)))
+        # Where a single leaf is asked for, the ridge only keeps the ordinary GLM finite.
+        least = 1.0 if problem.max_leaves == 1 else _least_scale(target)
+        scale = max(least, _evidence_scale(target, fitted.leaves, slice(1, None)))
         prior = replace(
-            _refit_spread(target, settings, fitted), scale=scale, intercept_scale=10 * scale
+            _refit_spread(target, settings, fitted), scale=scale, intercept_scale=10 * max(scale, 1)
         )
         target = replace(target, prior=prior)
     if settings.prior_mean == "zero":
-        mean, start = np.zeros_like(prior.mean), 1.0
+        mean, covariance, start = np.zeros_like(prior.mean), None, 1.0
     else:
-        mean, start = prior.mean + fitted.leaves.coefficients[0], START_SCALE
+        mean = prior.mean + fitted.leaves.coefficients[0]
+        covariance, start = fitted.leaves.covariance[0], START_SCALE
     target = Target.of(problem, replace(prior, mean=mean))
-    return replace(target, prior=_with_scales(target, settings, start, start * INTERCEPT_WIDENING))
+    prior = _with_scales(target, settings, start, start * INTERCEPT_WIDENING)
+    return replace(target, prior=prior), covariance
 
 
 def _intercept_only(problem: Problem) -> Floats:

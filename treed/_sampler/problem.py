@@ -25,7 +25,7 @@ MIN_SCREENED_ROWS = 300  # in smaller tables the screen is rough and Newton's me
 CACHE_BITS = 15
 # A move and its reverse must have one weight.
 MOVE_WEIGHTS = {
-    "grow": 4, "prune": 4, "change": 2, "swap": 1, "shift": 4, "rotate": 1, "insert": 1, "remove": 1
+    "grow": 3, "prune": 3, "change": 2, "swap": 1, "shift": 6, "rotate": 2, "insert": 2, "remove": 2
 }  # fmt: skip
 
 

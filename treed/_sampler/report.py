@@ -13,6 +13,7 @@ from treed._sampler.problem import Problem, Target
 
 # The kernels' ReportedNode.
 NODE = np.dtype([("variable", "i8"), ("left", "u1", 32), ("key", "u8"), ("right", "i8")])
+LEAVES_AT_ONCE = 256  # bounds temporary arrays
 N_FITTING_TASKS = 8  # fixed, as a leaf's Newton start depends on the trees before it in its task
 
 
@@ -77,6 +78,23 @@ def fit_catalog(
         log_prior=np.array(catalog.log_priors),
     )
     return trees, leaves
+
+
+def add_error_of_mean(leaves: Leaves, target: Target, global_covariance: Floats) -> None:
+    """Widen the covariances by S V S', as the prior's mean m is itself an estimate.
+
+    S = ∂mode/∂m is the leaf's covariance times the prior precision. V is the global fit's
+    covariance plus the prior's times the leaf's share of the rows, so one leaf has a GLM's errors.
+    """
+    prior_variances = target.scales() ** 2
+    units = leaves.dispersion if target.problem.family == "gaussian" else np.ones_like(leaves.weight)
+    shares = leaves.weight / target.problem.weights.sum()
+    for start in range(0, len(shares), LEAVES_AT_ONCE):
+        part = slice(start, start + LEAVES_AT_ONCE)
+        covariance = leaves.covariance[part]
+        pull = covariance / (units[part, None, None, None] * prior_variances)
+        spread = pull @ global_covariance + shares[part, None, None, None] * covariance
+        covariance += spread @ pull.swapaxes(2, 3)
 
 
 @dataclass(frozen=True)

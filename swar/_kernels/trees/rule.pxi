@@ -131,8 +131,7 @@ cdef class Region(MemoryOwner):
         narrowed.count = count_codes(narrowed.codes)
         narrowed.hash = scramble_bits(rule.variable + 1)
         for word in range(4):
-            if narrowed.codes.words[word]:
-                narrowed.hash = scramble_bits((narrowed.hash + word) ^ narrowed.codes.words[word])
+            narrowed.hash = scramble_bits(narrowed.hash ^ narrowed.codes.words[word])
         self.replace(&narrowed)
 
     cdef inline void ascend(self) noexcept nogil:
