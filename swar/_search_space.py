@@ -43,17 +43,18 @@ def _fading(low: float, high: float) -> Axis:
 
 # length_penalty is searched as its product with similarity_power, which is what acts.
 AXES = {
-    "adjustment": Axis(0.1, 6, 1000, 3, geometric=True),
+    "adjustment": Axis(0.03, 6, 1000, 3, geometric=True),
     "support_power": Axis(-0.6, 0.2, 1, 0.15),
     "vote_penalty": Axis(-0.5, 0.15, 1.3, 0.15),
     "popularity_penalty": Axis(-0.7, 0.2, 0.8, 0.08),
-    "base_rate": Axis(0, 0.3, 1.2, 0.3),
+    "base_rate": Axis(0, 0.3, 1.8, 0.3),
+    "crowding_penalty": Axis(0, 0, 1.2, 0.2),
     "max_neighbors": Axis(50, 1000, 4000, 3, geometric=True, off_at_high=True),
 }
 SIMILARITY_AXES = {
     "similarity_power": Axis(0.1, 0.6, 4, 1.6, geometric=True),
     "length_penalty": Axis(0, 0.55, 3.5, 0.15),
-    "idf_power": Axis(0, 0.3, 1.2, 0.3),
+    "idf_power": Axis(0, 0.3, 1.8, 0.3),
 }
 # The two half-lives that are durations are in spans of the log.
 TIME_AXES = {
@@ -69,8 +70,11 @@ DURATIONS = ("trend_half_life", "momentum_half_life")
 SWITCHED_ON_BY = {"momentum_power": "momentum_half_life", "sequence_floor": "sequence_half_life"}
 
 # Each start departs from the axes' own in a few options.
+_UNCROWDED = {"crowding_penalty": 0.6, "vote_penalty": 0.3, "popularity_penalty": 0.25}
 STARTS: tuple[dict[str, float], ...] = (
     {},
+    _UNCROWDED | {"similarity_power": 0.4, "length_penalty": 0.35, "base_rate": 0.8},
+    _UNCROWDED | {"adjustment": 0.5, "length_penalty": 0.7, "idf_power": 0.8},
     {"similarity_power": 0.25, "length_penalty": 0.3, "idf_power": 0, "base_rate": 0.1},
     {"similarity_power": 1.5, "length_penalty": 1.2, "popularity_penalty": 0.1},
     {"popularity_penalty": 0, "base_rate": 0, "support_power": 0, "max_neighbors": 4000},
