@@ -25,6 +25,7 @@ SECANT_STEPS = 8  # after these, every other step halves the bracket
 MAX_STEPS = 200
 LEAST_VARIANCE = 1e-300
 LEAST_EXCESS = 1e-7  # of a count's variance over its mean: Poisson, as a negative binomial's limit
+LEAST_SERIES_DF = 8
 LARGEST_LOG = 300.0
 
 INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
@@ -63,9 +64,10 @@ def _block_intervals(
     if forest.family == "dirichlet":
         components = _class_share(forest, leaves)
     else:
-        regressors = forest.design.regressors(values)
-        predictor = mixture.predictors(members, regressors)[:, 0] + values.offset[members.rows]
-        variance = np.maximum(mixture.predictor_variances(members, regressors), LEAST_VARIANCE)
+        variance = np.empty(len(leaves))
+        predictor = mixture.predictors(members, forest.design.regressors(values), variance)[:, 0]
+        predictor += values.offset[members.rows]
+        variance = np.maximum(variance, LEAST_VARIANCE)
         components = _glm_components(forest, leaves, predictor, variance, kind)
     search = _QuantileSearch(components, members.rows, mixture.shares[members.regions], len(values))
     with np.errstate(all="ignore"):
@@ -124,7 +126,12 @@ def _normal_cdf(point: Floats, center: Floats, scale: Floats) -> Floats:
 
 
 def _student_cdf(point: Floats, center: Floats, scale: Floats, df: Floats) -> Floats:
-    return special.stdtr(df, (point - center) / scale)
+    """By Hill's (1970) normalising series, many times quicker than SciPy, unless df is small."""
+    t, a = np.clip((point - center) / scale, -1e100, 1e100), np.maximum(df, 1) - 0.5
+    y, b = a * np.log1p(t * t / df), 48 * a * a
+    series = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
+    cdf = special.ndtr(np.copysign(((series + y + 3) / b + 1) * np.sqrt(y), t))
+    return special.stdtr(df, t, out=cdf, where=df < LEAST_SERIES_DF)
 
 
 def _gamma_cdf(point: Floats, log_mean: Floats, shape: Floats) -> Floats:

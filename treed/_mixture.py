@@ -6,7 +6,6 @@ each distinct region is evaluated once, weighted by the share of the trees that 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,21 +24,17 @@ LEAST_PROBABILITY = 1e-15  # rounding must not make an outcome impossible
 
 @dataclass(frozen=True)
 class Members:
-    """Every (region, row) pair, sorted by region."""
+    """Every (region, row) pair."""
 
     regions: Indices
     rows: Indices
-
-    def by_region(self) -> list[tuple[int, slice]]:
-        starts = np.flatnonzero(np.diff(self.regions, prepend=-1, append=-1))
-        return [(self.regions[start], slice(start, stop)) for start, stop in pairwise(starts)]
 
 
 class Mixture:
     """The equal-weight average of `trees`, which may repeat."""
 
     def __init__(self, forest: Forest, trees: ArrayLike, *, extrapolate: bool) -> None:
-        self.forest = forest
+        self.forest, self._extrapolate = forest, extrapolate
         self.trees, counts = np.unique(np.asarray(trees), return_counts=True)
         nodes, owners, steps = _leaf_paths(forest, self.trees)
         self._rules, paths = _distinct_rules(forest, steps)
@@ -86,30 +81,26 @@ class Mixture:
         room = codes.shape[1] * len(self.trees)
         regions, rows = np.empty((2, room), dtype=np.int32)
         n_pairs = self._router(codes).list_members(regions, rows)
-        order = np.argsort(regions[:n_pairs], kind="stable")
-        return Members(regions[order], rows[order])
+        return Members(regions[:n_pairs], rows[:n_pairs])
 
-    def predictors(self, members: Members, regressors: Floats) -> Floats:
-        """(pairs, outputs): each pair's linear predictor, without the offset."""
-        terms = _terms(regressors)
+    def predictors(
+        self, members: Members, regressors: Floats, variances_out: Floats | None = None
+    ) -> Floats:
+        """(pairs, outputs): each pair's linear predictor, without the offset.
+
+        `variances_out` (pairs,) gets the posterior variance of the first output's.
+        """
         predictors = np.empty((len(members.rows), self._coefficients.shape[1]))
-        for region, pairs in members.by_region():
-            clipped = self._clipped(terms[members.rows[pairs]], region)
-            predictors[pairs] = clipped @ self._coefficients[region].T
+        _core.predict_pairs(
+            self.leaves[members.regions],
+            members.rows,
+            regressors,
+            self.forest.leaves,
+            self._extrapolate,
+            predictors,
+            variances_out,
+        )
         return predictors
-
-    def predictor_variances(self, members: Members, regressors: Floats) -> Floats:
-        """(pairs,): xᵀ Σ x, for leaves that have one output."""
-        terms = _terms(regressors)
-        variances = np.empty(len(members.rows))
-        for region, pairs in members.by_region():
-            covariance = self.forest.leaves.covariance[self.leaves[region], 0]
-            clipped = self._clipped(terms[members.rows[pairs]], region)[:, : len(covariance)]
-            variances[pairs] = np.einsum("rt,rt->r", clipped @ covariance, clipped)
-        return variances
-
-    def _clipped(self, terms: Floats, region: int) -> Floats:
-        return np.minimum(np.maximum(terms, self._lower[region]), self._upper[region])
 
     def _router(self, codes: NDArray[np.uint8]) -> _core.RowRouter:
         return _core.RowRouter(codes, *self._rules, self._paths)

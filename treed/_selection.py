@@ -8,6 +8,8 @@ from treed._design import Design, Values
 from treed._features import NumericFeature
 from treed._response import Response
 
+BLOCK_CELLS = 2**17
+
 
 def choose_regressors(design: Design, values: Values, response: Response, budget: int) -> list[int]:
     """The columns of `design.regress_on` to keep, with at most `budget` terms among them."""
@@ -33,7 +35,7 @@ def _explained_by_term(design: Design, column: int, values: Values, response: Re
     shares = response.weights / response.weights.sum()
     covariance = np.zeros((len(alone.terms), response.n_outputs))
     variance = np.zeros(len(alone.terms))
-    for rows in values.blocks():
+    for rows in values.blocks(BLOCK_CELLS // len(alone.terms)):
         terms = alone.regressors(values[rows])
         weighted = terms.T * shares[rows]
         covariance += weighted @ response.targets(rows)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 from tests.trees.simulated import REGRESSION_FAMILIES, estimator, fitted, table, true_mean
+from treed._intervals import _student_cdf
 
 
 def coverage(bounds, values):
@@ -94,3 +95,9 @@ def test_a_well_known_poisson_mean_has_poisson_quantiles():
     for mean in (0, 1, 4, 300):
         model = estimator("poisson", dispersion=1).fit(X, [mean, mean + 1], weights)
         assert_array_equal(model.predict_interval(X)[0], stats.poisson.interval(0.9, mean + 0.5))
+
+
+def test_the_series_for_students_t_equals_scipys():
+    t, df = np.meshgrid([*np.linspace(-9, 9, 73), -50, 1e6], [0.5, 3, 7.9, 8, 12, 100, 1e15])
+    assert_allclose(_student_cdf(t, 0, 1, df), stats.t.cdf(t, df), rtol=1e-3, atol=1e-12)
+    assert_allclose(_student_cdf(t, 0, 1, df), stats.t.cdf(t, df), atol=1e-6)

@@ -67,6 +67,21 @@ def test_a_model_predicts_the_average_of_its_draws(kind, simd_level):
     assert_allclose(means(model, X), expected, rtol=1e-10, atol=1e-14)
 
 
+@pytest.mark.parametrize("extrapolate", [False, True])
+@pytest.mark.parametrize("kind", ["gamma", "multinomial", "constant"])
+def test_predictors_and_variances_of_pairs(kind, extrapolate):
+    fits, generator = fitted(kind)[0]._forest.leaves, np.random.default_rng(0)
+    leaves = generator.integers(len(fits.weight), size=50, dtype=np.int32)
+    rows = generator.integers(20, size=50, dtype=np.int32)
+    regressors = generator.normal(0, 2, (20, fits.lower.shape[1]))
+    predictors, variances = np.empty((50, fits.coefficients.shape[1])), np.empty(50)
+    _core.predict_pairs(leaves, rows, regressors, fits, extrapolate, predictors, variances)
+    x = regressors[rows]
+    x = np.c_[np.ones(50), x if extrapolate else x.clip(fits.lower[leaves], fits.upper[leaves])]
+    assert_allclose(predictors, np.einsum("pot,pt->po", fits.coefficients[leaves], x))
+    assert_allclose(variances, np.einsum("ps,pst,pt->p", x, fits.covariance[leaves, 0], x))
+
+
 def test_extrapolation_does_not_clip(simd_level):
     training, y = table("gaussian")
     tree, X = estimator("gaussian", extrapolate=True).fit(training, y).best_tree_, strange_rows()

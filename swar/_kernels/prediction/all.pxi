@@ -2,4 +2,5 @@
 include "binning.pxi"
 include "routing.pxi"
 include "averaging.pxi"
+include "pairs.pxi"
 include "partitions.pxi"

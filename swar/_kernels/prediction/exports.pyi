@@ -11,6 +11,15 @@ def count_shared_pairs(
     contingency: NDArray[np.float64],
     pairs_out: NDArray[np.float64],
 ) -> None: ...
+def predict_pairs(
+    leaves: NDArray[np.int32],
+    rows: NDArray[np.int32],
+    regressors: NDArray[np.float64],
+    fits: object,
+    extrapolate: bool,
+    predictors_out: NDArray[np.float64],
+    variances_out: NDArray[np.float64] | None,
+) -> None: ...
 
 class RowRouter:
     def __init__(
