@@ -33,7 +33,7 @@ class Columns:
 
     def __init__(self, X: Any) -> None:
         self.is_frame = is_frame(X)
-        self._table: Any = to_pandas(X) if self.is_frame else _as_array(X)
+        self._table: Any = (to_pandas if self.is_frame else _as_array)(X)
         self.n_rows, n_columns = self._table.shape
         self.labels = list(self._table.columns if self.is_frame else range(n_columns))
         self.names = [str(label) if self.is_frame else f"x{label}" for label in self.labels]

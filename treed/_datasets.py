@@ -94,9 +94,9 @@ def _visitors(generator: np.random.Generator, n_visits: int) -> dict[str, Any]:
     return {
         "past_visits": past_visits,
         "past_purchases": generator.binomial(past_visits, 0.1),
-        "past_pages": generator.poisson(5 * past_visits),
+        "past_pages": generator.poisson(2 * past_visits),
         "past_searches": generator.poisson(0.6 * past_visits),
-        "days_since_visit": returning * generator.geometric(1 / 14, n_visits),
+        "days_since_visit": returning * (generator.geometric(1 / 14, n_visits) - 1),
         "hour": generator.integers(0, 24, n_visits),
         "week": generator.integers(1, 27, n_visits),
         "weekend": generator.binomial(1, 2 / 7, n_visits),

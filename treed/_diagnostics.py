@@ -5,6 +5,7 @@ Simpson, Carpenter and Bürkner (2021).
 """
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy import special, stats
 from swar._common.extras import require
 from treed._forest import Run
 from treed._posterior import Floats
-from treed._text import counted
+from treed._text import WIDTH, counted
 
 AGREEING_R_HAT = 1.1
 LEAST_POINTS = 4
@@ -58,7 +59,8 @@ class Diagnostics:
 
     def __repr__(self) -> str:
         tables = (self.convergence.round(2), self.acceptance.round(4), self.chains.round(1))
-        return "\n\n".join([verdict(self), *(table.to_string() for table in tables)])
+        opening = textwrap.fill(verdict(self), WIDTH)
+        return "\n\n".join([opening, *(table.to_string() for table in tables)])
 
     def to_arviz(self) -> Any:
         """The fit, the size and the log prior after warm-up, as ArviZ's posterior group."""
@@ -80,8 +82,8 @@ def verdict(diagnostics: Diagnostics) -> str:
         text = f"The {chains} agree: {r_hats}."
     else:
         text = (
-            f"The {chains} disagree and sit in different modes: {r_hats}. Predictions are an "
-            "average over the modes found, not the posterior mean; groups() shows the modes."
+            f"The {chains} disagree: {r_hats}. They sit in different modes or need more steps, so "
+            "predictions average the trees found and are not the posterior mean; see groups()."
         )
     return text + (" max_time cut the run short." if diagnostics._run.timed_out else "")
 

@@ -10,9 +10,9 @@ from treed._coefficients import CLEAR_T, coefficients_table, strongest_terms, te
 from treed._diagnostics import Diagnostics, verdict
 from treed._features import Feature, NumericFeature
 from treed._forest import Forest
-from treed._text import counted, figure, outline, percent, shortened
+from treed._posterior import Floats
+from treed._text import WIDTH, counted, figure, outline, percent, shortened
 
-WIDTH = 100
 LONGEST_TERM = 60
 EFFECTS_SHOWN = 16  # shared among the leaves
 EFFECTS_PER_LEAF = 3  # at least
@@ -116,15 +116,13 @@ def _effects(forest: Forest) -> str:
     table = _strongest_effects(forest)
     if table.empty:
         return _section("Effects within leaves", f"No term has |t| of {CLEAR_T} or more.")
-    shown = figure if forest.link == "identity" else _ratio
+    rows = table[["estimate", "lower", "upper"]].to_numpy()
+    texts = [list(map(figure, row)) if forest.link == "identity" else _ratios(row) for row in rows]
     columns = {
         "leaf": [str(leaf) for leaf in table.leaf],
         "term": [shortened(term, LONGEST_TERM) for term in table.term],
-        EFFECT_NAMES[forest.link]: [shown(estimate) for estimate in table.estimate],
-        "95% interval": [
-            f"{shown(lower)} to {shown(upper)}"
-            for lower, upper in zip(table.lower, table.upper, strict=True)
-        ],
+        EFFECT_NAMES[forest.link]: [estimate for estimate, _, _ in texts],
+        "95% interval": [f"{lower} to {upper}" for _, lower, upper in texts],
         "t": [f"{t:.1f}" for t in table.t],
     }
     leaves = (
@@ -159,13 +157,11 @@ def _step(feature: Feature) -> tuple[str, float]:
     return f" +{feature.round_step:,.12g}{' days' * feature.is_time}", feature.round_step
 
 
-def _ratio(log_ratio: float) -> str:
-    """With enough decimals to tell it from 1."""
+def _ratios(log_ratios: Floats) -> list[str]:
+    """An estimate and its interval's ends, with enough decimals to tell the estimate from 1."""
+    decimals = 3 if abs(log_ratios[0]) < 0.05 else 2
     with np.errstate(over="ignore"):
-        ratio = np.exp(log_ratio)
-    if not 0.1 <= ratio < 10:
-        return figure(ratio)
-    return f"{ratio:.{3 if 0 < abs(ratio - 1) < 0.03 else 2}f}"
+        return [f"{x:.{decimals}f}" if 0.1 <= x < 10 else figure(x) for x in np.exp(log_ratios)]
 
 
 def _variables(forest: Forest) -> str:

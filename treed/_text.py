@@ -10,6 +10,7 @@ from treed._nodes import linked_nodes
 from treed._posterior import MAX_LEAVES, Floats
 from treed._rules import ALL_ROWS, condition_text, leaf_responses
 
+WIDTH = 100  # of running text
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 LONGEST_CONDITION = 200  # characters; a pool may have thousands of levels
 
@@ -67,10 +68,18 @@ def size_text(weight: float, total: float) -> str:
 def response_name(forest: Forest, of_class: int = -1) -> str:
     """What a prediction is."""
     if forest.classes is not None:
-        return f"share of {forest.response_name} = {forest.classes[of_class]}"
+        if _is_event(forest) and of_class != 0:
+            return f"P({forest.response_name})"
+        return f"P({forest.response_name} = {forest.classes[of_class]})"
     if forest.design.exposure is None:
         return f"mean {forest.response_name}"
     return f"{forest.response_name} per unit of {forest.design.names[forest.design.exposure]}"
+
+
+def _is_event(forest: Forest) -> bool:
+    """Whether the classes are 0 and 1, or False and True, which say less than the column's name."""
+    labels = [] if forest.classes is None else forest.classes.tolist()
+    return labels in ([0, 1], ["False", "True"])
 
 
 def headline_responses(
@@ -88,4 +97,6 @@ def response_texts(forest: Forest, tree: int, starts: list[int] | None = None) -
         word = "mean" if forest.design.exposure is None else "rate"
         return [f"{word} {figure(value)}" for value in values]
     labels = forest.classes[commonest + (len(forest.classes) == 2)]
+    if _is_event(forest):
+        labels = np.full(len(values), forest.response_name, dtype=object)
     return [f"P({label}) = {percent(value)}" for label, value in zip(labels, values, strict=True)]

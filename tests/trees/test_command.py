@@ -203,3 +203,12 @@ def test_gaps_that_training_never_had_are_reported(rows, run):
     run(FIT)
     rows.assign(b=np.nan).to_csv("new.csv", index=False)
     assert "'b' is missing in 150 of 150 rows" in run("predict model new.csv").err
+
+
+def test_the_demo_says_that_it_is_simulated_and_beats_one_regression(run, monkeypatch):
+    monkeypatch.setattr("treed._cli.demo.TreedClassifier", lambda **_: estimator("binomial"))
+    printed = run("demo").out
+    assert printed.startswith("Simulated data: 34,585 visits")
+    lines = printed.partition("lower is better):\n")[2].splitlines()
+    truth, averaged, _, logistic, cart = (float(line.split()[0]) for line in lines)
+    assert truth < averaged < min(logistic, cart)

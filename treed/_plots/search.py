@@ -86,9 +86,8 @@ def plot_groups(
         inside = grouping.labels == row.group
         n_chains = grouping.counts[:, inside].any(axis=1).sum()
         label = f"{row.group}: {percent(row.share)} of draws, {counted(n_chains, 'chain')}"
-        ax.scatter(
-            *points[inside].T, s=areas[inside], color=color_of(row.group), alpha=0.5, linewidths=0
-        )
+        x, y = points[inside].T
+        ax.scatter(x, y, s=areas[inside], color=color_of(row.group), alpha=0.5, linewidths=0)
         ax.plot([], [], "o", color=color_of(row.group), label=label)
         ax.annotate(str(row.group), tuple(points[center]), (9, 9), **CALLOUT)
     ax.margins(0.1)

@@ -36,6 +36,7 @@ MARGIN_INCHES = 0.2
 TITLE_INCHES = 0.35
 LONGEST_NAME = 28
 LONGEST_LEVELS = 36
+LONGEST_RESPONSE = 60
 EFFECTS_SHOWN = 3
 
 
@@ -45,7 +46,7 @@ def draw_tree(forest: Forest, tree: int, ax: Axes | None) -> Axes:
     leaves = [node for node in nodes if not node.children]
     many_classes = forest.classes is not None and len(forest.classes) > 2
     sizes = [f"leaf {leaf.leaf_id}   {size_text(leaf.weight, total)}" for leaf in leaves]
-    responses = [shortened(text, LONGEST_LEVELS) for text in response_texts(forest, tree)]
+    responses = [shortened(text, LONGEST_RESPONSE) for text in response_texts(forest, tree)]
     effects = [""] * len(leaves) if many_classes else _effect_lines(forest, tree)
     leaves_at = max(x for x, _ in places.values())
     bars_at = leaves_at + _width(sizes) + 2 * GAP
@@ -89,7 +90,8 @@ def _effect_lines(forest: Forest, tree: int) -> list[str]:
 
 def _lay_out(nodes: list[Node]) -> dict[Node, tuple[float, float]]:
     """Where each node's branch ends."""
-    x, y = {nodes[0]: float(GAP)}, {}
+    x = {nodes[0]: float(GAP)}
+    y: dict[Node, float] = {}
     for node in nodes:
         for child in node.children:
             x[child] = x[node] + _width([_label(child)]) + 2 * GAP
@@ -109,7 +111,7 @@ def _draw_branches(
             child_x, child_y = places[child]
             thickness = 0.6 + WIDEST_LINE * child.weight / nodes[0].weight
             ax.plot([x, x, child_x if child.children else leaves_at], [y, child_y, child_y],
-                    color=MUTED, linewidth=thickness * zoom, solid_capstyle="butt")  # fmt: skip
+                    color=MUTED, linewidth=thickness * zoom, solid_joinstyle="round")  # fmt: skip
             ax.text(x + GAP, child_y - 1.5 - thickness / 2, literal(_label(child)), va="bottom",
                     fontsize=FONT_SIZE * zoom, color=INK)  # fmt: skip
 
