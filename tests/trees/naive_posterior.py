@@ -9,6 +9,9 @@ from scipy import optimize, special, stats
 
 from treed._posterior import MISSING_CODE, LeafPrior, Posterior, Settings, TrainingData
 
+FAMILIES = [
+    "gaussian", "dirichlet", "binomial", "poisson", "negative_binomial", "gamma", "multinomial"
+]  # fmt: skip
 # A tree is None for a leaf, or (variable, the codes that go left, left tree, right tree).
 NaiveTree = tuple | None
 

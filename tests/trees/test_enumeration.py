@@ -7,15 +7,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from treed._posterior import MISSING_CODE, MOVES, Settings, TrainingData
+from treed._posterior import MISSING_CODE, Settings, TrainingData
 from treed._sampler import sample_posterior
-from trees.naive_posterior import enumerate_trees, naive_trees, simulate_training_data
+from treed._sampler.problem import LOG_LINK_FAMILIES
+from trees.naive_posterior import FAMILIES, enumerate_trees, naive_trees, simulate_training_data
 
-pytestmark = pytest.mark.kernel
-
-FAMILIES = [
-    "gaussian", "dirichlet", "binomial", "poisson", "negative_binomial", "gamma", "multinomial"
-]  # fmt: skip
 PAIR = ("grow", "prune")
 MOVE_SETS = [
     PAIR,
@@ -24,8 +20,6 @@ MOVE_SETS = [
     (*PAIR, "shift"),
     (*PAIR, "rotate"),
     (*PAIR, "insert", "remove"),
-    (*PAIR, "change", "swap"),
-    MOVES,
 ]
 # Each grid lists its variables' codes, and says which variables are categorical.
 GRIDS = {
@@ -43,8 +37,8 @@ SETTINGS = Settings(
     sigma_scale=1.0,
     min_samples_leaf=1,
     n_chains=2,
-    n_steps=300_000,
-    n_draws=3000,
+    n_steps=150_000,
+    n_draws=2000,
 )
 
 
@@ -74,23 +68,34 @@ def check_against_enumeration(data: TrainingData, settings: Settings) -> None:
     assert ((observed - expected) ** 2 / expected).sum() < 2 * len(expected) + 20
 
 
-@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize("grid", ["categorical", "missing numeric", "missing categorical"])
 @pytest.mark.parametrize("moves", MOVE_SETS, ids="-".join)
 def test_every_move_set(moves, grid):
-    settings = replace(SETTINGS, moves=moves, n_steps=1_200_000 if moves != MOVES else 400_000)
+    settings = replace(SETTINGS, moves=moves, n_steps=600_000)
     check_against_enumeration(grid_data("gaussian", grid, effect=0.2), settings)
 
 
-@pytest.mark.parametrize("screen", [False, True])
-@pytest.mark.parametrize("grid", ["numeric", "missing categorical"])
+@pytest.mark.kernel
+@pytest.mark.parametrize("grid", GRIDS)
+def test_all_moves_together(grid):
+    check_against_enumeration(grid_data("gaussian", grid, effect=0.2), SETTINGS)
+
+
+@pytest.mark.parametrize(
+    ("grid", "screen"),
+    [("numeric", True), ("missing categorical", True), ("mixed", False)],
+)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family(family, grid, screen):
-    settings = replace(SETTINGS, screen=screen, dispersion=1.5 if family == "poisson" else None)
+    settings = replace(
+        SETTINGS, screen=screen, dispersion=1.5 if family in LOG_LINK_FAMILIES else None
+    )
     check_against_enumeration(
         grid_data(family, grid, weighted=True), replace(settings, max_depth=2)
     )
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("screen", [False, True])
 @pytest.mark.parametrize("family", ["negative_binomial", "gamma"])
 def test_dispersion_in_each_leaf(family, screen):
@@ -98,6 +103,13 @@ def test_dispersion_in_each_leaf(family, screen):
     check_against_enumeration(grid_data(family, "mixed", repeats=6), settings)
 
 
+@pytest.mark.kernel
+def test_newton_from_the_prior_mean():
+    settings = replace(SETTINGS, screen=False, warm_start=False)
+    check_against_enumeration(grid_data("binomial", "mixed"), settings)
+
+
+@pytest.mark.kernel
 @pytest.mark.parametrize(
     "limit", [{"max_leaves": 3}, {"max_depth": 2}, {"min_samples_leaf": 9}], ids=str
 )

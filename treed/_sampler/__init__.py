@@ -16,6 +16,7 @@ from treed._sampler.report import TreeCatalog, add_error_of_mean, fit_catalog
 PILOT_TIME_SHARE = 0.2
 CHAINS_TIME_SHARE = 0.8  # of what the pilot leaves; fitting the leaves takes the rest
 N_DRAWS = 12
+SCORE_DIGITS = 6  # beyond these, scores differ by rounding, which must not choose between trees
 # A table's cost is about the arithmetic of fitting one model to all of it.
 LIGHT_COST, HEAVY_COST = 5e6, 3e7
 
@@ -55,9 +56,9 @@ def sample_posterior(
         draws.append(catalog.add(result.draws))
         traces.append(result.trace)
         move_counts.append(result.move_counts)
-        best.update(
-            {size: max(tree, best.get(size, tree)) for size, tree in result.frontier.items()}
-        )
+        for size, (score, rules) in result.frontier.items():
+            if size not in best or score > best[size][0] + 10.0**-SCORE_DIGITS:
+                best[size] = score, rules
     catalog.add(best[size][1] for size in sorted(best))
     trees, leaves = fit_catalog(pilot.target, catalog, pilot.log_constant, n_jobs)
     if pilot.mean_covariance is not None:
@@ -97,5 +98,5 @@ def _run_length(problem: Problem, settings: Settings, n_leaves: int) -> tuple[in
 
 def _frontier(trees: Trees) -> Indices:
     """The best tree of each size, by the final scores, which are more precise than the chains'."""
-    order = np.argsort(-trees.log_marginal_likelihood, kind="stable")
+    order = np.argsort(-trees.log_marginal_likelihood.round(SCORE_DIGITS), kind="stable")
     return order[np.unique(np.diff(trees.starts)[order], return_index=True)[1]].astype(np.int32)

@@ -87,7 +87,9 @@ def add_error_of_mean(leaves: Leaves, target: Target, global_covariance: Floats)
     covariance plus the prior's times the leaf's share of the rows, so one leaf has a GLM's errors.
     """
     prior_variances = target.scales() ** 2
-    units = leaves.dispersion if target.problem.family == "gaussian" else np.ones_like(leaves.weight)
+    units = (
+        leaves.dispersion if target.problem.family == "gaussian" else np.ones_like(leaves.weight)
+    )
     shares = leaves.weight / target.problem.weights.sum()
     for start in range(0, len(shares), LEAVES_AT_ONCE):
         part = slice(start, start + LEAVES_AT_ONCE)

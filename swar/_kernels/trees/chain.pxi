@@ -1,5 +1,8 @@
 # One Metropolis-Hastings chain over trees.
 
+cdef double TIE_MARGIN = 1e-6  # trees with the same leaves score alike, but for rounding
+
+
 cdef struct KnownScores:
     uint64_t key
     double scores[2]
@@ -190,7 +193,7 @@ cdef class TreeChain(MemoryOwner):
     cdef void record_visit(self) noexcept nogil:
         cdef NodeTotals totals = sum_subtree(self.tree.nodes)
         self.log_marginal_likelihood, self.log_prior = totals.scores[EXACT], totals.log_prior
-        if totals.scores[EXACT] > self.frontier_scores[self.tree.n_leaves]:
+        if totals.scores[EXACT] > self.frontier_scores[self.tree.n_leaves] + TIE_MARGIN:
             self.frontier_scores[self.tree.n_leaves] = totals.scores[EXACT]
             copy_rules(self.tree.nodes, self.frontier_tree(self.tree.n_leaves))
 

@@ -82,8 +82,12 @@ cdef class RandomStream:
         return self.bits() >> 63
 
     cdef inline bint accepts(self, double log_ratio) noexcept nogil:
-        """True with probability min(1, ratio), and never for NaN."""
-        return log_ratio >= 0 or self.uniform() < exp(log_ratio)
+        """True with probability min(1, ratio), and never for NaN.
+
+        It draws even when certain, so that rounding at a ratio of 1 does not shift the stream.
+        """
+        cdef double uniform = self.uniform()
+        return log_ratio >= 0 or uniform < exp(log_ratio)
 
 
 cdef inline bint is_past(double deadline) noexcept nogil:

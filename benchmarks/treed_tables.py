@@ -1,0 +1,100 @@
+"""The tables of treed's benchmarks. Every fourth row of a real one is its test set."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+
+from swar._common.parallel import Control
+from treed import TreedClassifier, TreedRegressor
+from treed._columns import Columns
+from treed._fitting import training_data
+from treed._options import design_options
+from treed._posterior import Settings
+from treed._roles import learn_design
+from treed._sampler.pilot import run_pilot
+from treed._sampler.problem import Target, lay_out
+
+LOSSES = {
+    "binomial": metrics.log_loss,
+    "poisson": metrics.mean_poisson_deviance,
+    "gamma": metrics.mean_gamma_deviance,
+    "gaussian": metrics.root_mean_squared_error,
+}
+TARGETS = {
+    "online_shoppers": ("Revenue", "binomial"),
+    "credit_default": ("default_payment_next_month", "binomial"),
+    "bike_hour": ("cnt", "poisson"),
+    "nmes1988": ("visits", "poisson"),
+    "solder": ("skips", "poisson"),
+    "abalone": ("Rings", "gaussian"),
+    "concrete": ("compressive_strength", "gaussian"),
+    "biochemists": ("art", "poisson"),
+    "datacar": ("numclaims", "poisson"),
+    "autoclaims": ("PAID", "gamma"),
+}
+LEAKING_COLUMNS = ["clm", "claimcst0"]  # of datacar
+
+
+@dataclass(frozen=True)
+class Table:
+    family: str
+    X: pd.DataFrame
+    y: np.ndarray
+    X_test: pd.DataFrame
+    y_test: np.ndarray
+
+    @classmethod
+    def read(cls, data: Path, name: str) -> "Table":
+        target, family = TARGETS[name]
+        X = pd.read_csv(data / "tables" / f"{name}.csv.gz")
+        y = X.pop(target).to_numpy(dtype=float)
+        X = X.drop(columns=LEAKING_COLUMNS, errors="ignore")
+        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+        is_test = np.arange(len(y)) % 4 == 3
+        return cls(family, X[~is_test], y[~is_test], X[is_test], y[is_test])
+
+    @classmethod
+    def simulate(cls, family: str, n_rows: int, n_columns: int = 25) -> "Table":
+        """Eight regions with their own slopes, and 20,000 test rows."""
+        random = np.random.default_rng(0)
+        slopes = random.normal(size=n_columns) / 5 + random.normal(size=(8, n_columns)) / 8
+
+        def draw(count: int) -> tuple[pd.DataFrame, np.ndarray]:
+            X = random.normal(size=(n_columns, count))
+            region = 4 * (X[0] > 0) + 2 * (X[1] > 0.5) + (X[2] > -0.5)
+            predictor = sum(column * slopes[region, j] for j, column in enumerate(X))
+            y = random.normal(predictor) if family == "gaussian" else random.logistic(predictor) > 0
+            return pd.DataFrame(X.T, copy=False).add_prefix("x"), y.astype(float)
+
+        test = draw(20_000)
+        return cls(family, *draw(n_rows), *test)
+
+    def fit(self, **options) -> TreedClassifier | TreedRegressor:
+        if self.family == "binomial":
+            return TreedClassifier(**options).fit(self.X, self.y)
+        exposure = "exposure" if "exposure" in self.X else None
+        return TreedRegressor(family=self.family, exposure=exposure, **options).fit(self.X, self.y)
+
+    def target(self, **settings) -> Target:
+        """The posterior that a default fit samples, for timing chains apart from the rest."""
+        model = TreedClassifier() if self.family == "binomial" else TreedRegressor()
+        response = model._read_response(self.y, None, len(self.y))
+        design, values = learn_design(
+            Columns(self.X), response, design_options(model.get_params()), None
+        )
+        data, chosen = training_data(self.family, design, values, response), Settings(**settings)
+        return run_pilot((lay_out(data, chosen), chosen, math.inf), 0, Control()).target
+
+    def loss(self, means: np.ndarray) -> float:
+        """Log loss, mean deviance or RMSE on the test rows."""
+        return float(LOSSES[self.family](self.y_test, means))
+
+    def loss_of(self, model) -> float:
+        """The loss of one of treed's estimators or trees."""
+        if self.family == "binomial":
+            return self.loss(model.predict_proba(self.X_test)[:, 1])
+        return self.loss(model.predict(self.X_test))
