@@ -1,5 +1,6 @@
 """swar's accuracy on real logs: the paper's methods, and what `tune` reaches from training data.
 
+A run is a fit and the top 20 for every user.
 Parts for --only: table, gowalla, amazon_cds, deskdrop, online_retail.
 """
 
@@ -64,7 +65,9 @@ def run(bench: Bench) -> None:
             if bench.wants(name)
         ]
     if rows:
+        settings = [{"log": row["log"], "model": row.pop("model")} for row in rows]
         report("The paper's method, and tune at its default budget", rows)
+        report("What tune chose", settings)
 
 
 def seven_methods(bench: Bench, protocol: Protocol) -> list[dict[str, object]]:
@@ -78,16 +81,24 @@ def tuned(bench: Bench, protocol: Protocol) -> dict[str, object]:
         result = swar.evaluate(model, protocol.test, metrics=protocol.metrics)
         return " / ".join(f"{result[metric]:.4f}" for metric in protocol.metrics)
 
-    def plain_model() -> swar.RuleRecommender:
-        return swar.RuleRecommender(n_jobs=bench.threads).fit(protocol.train)
+    def fit_and_recommend(options: dict[str, object]) -> swar.RuleRecommender:
+        model = swar.RuleRecommender(**options).fit(protocol.train)
+        model.recommend(n=20)
+        return model
 
-    plain_run = bench.race({"plain": lambda: plain_model().recommend(n=20)})["plain"]
-    options = {"metric": protocol.metrics[-1], "validation": protocol.validation}
-    search = timed(lambda: swar.tune(protocol.train, n_jobs=bench.threads, **options))
+    threads = {"n_jobs": bench.threads}
+    plain = bench.race({"plain": partial(fit_and_recommend, threads)})["plain"]
+    goal = {"metric": protocol.metrics[-1], "validation": protocol.validation}
+    search = timed(lambda: swar.tune(protocol.train, **goal, **threads))
+    tuned_run = timed(partial(fit_and_recommend, search.result.get_params()))
     return {
         "metrics": " / ".join(protocol.metrics),
-        "paper's method": scores(plain_model()),
+        "paper's method": scores(plain.result),
         "tuned": scores(search.result),
+        "trials": len(search.result.tuning_),
         "tuning, s": search.seconds,
-        "in plain runs": search.seconds / plain_run.seconds,
+        "in plain runs": search.seconds / plain.seconds,
+        "plain run, s": plain.seconds,
+        "tuned run, s": tuned_run.seconds,
+        "model": search.result,
     }

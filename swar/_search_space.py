@@ -13,6 +13,7 @@ from swar._recommender import MAX_POWER
 from swar._times import is_dated
 
 MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
+MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,8 @@ class SearchSpace:
             options["relative_similarity"] = True
         if options.get("max_neighbors"):
             options["max_neighbors"] = round(options["max_neighbors"])
+        if "max_neighbors" in options and known["crowding_penalty"]:
+            options["max_neighbors"] = min(options["max_neighbors"] or MAX_CROWD, MAX_CROWD)
         for name in DURATIONS:
             if options.get(name):
                 options[name] = self._duration(options[name])

@@ -19,7 +19,7 @@ from swar._search_space import SearchSpace
 from swar._splitting import seeded_generator
 from swar._validation import validation_folds
 
-DEFAULT_BUDGET = 100
+TRIALS_PER_OPTION = 5
 MAX_BUDGET = 100_000
 FIRST_BOLDNESS = 1.5
 
@@ -29,7 +29,7 @@ def tune(
     *,
     metric: str = "ndcg@20",
     validation: Any = None,
-    budget: int = DEFAULT_BUDGET,
+    budget: int | None = None,
     random_state: int | None = 0,
     items: Any = None,
     exclude_seen: bool = True,
@@ -41,14 +41,16 @@ def tune(
     (the default where the log has times), "time" the last tenth of the events, and "random" a
     fifth of each user's items. A pair of logs gives a split of your own.
 
-    `budget` is the number of settings tried; the first is the paper's. `metric`, `items` and
-    `exclude_seen` are as in `evaluate`. Any other option, such as `target_events` or `n_jobs`,
-    goes to the model and is not searched. `tuning_` on the result is a table of the trials.
+    `budget` is the number of settings tried, by default five for each option that is searched;
+    the first is the paper's. `metric`, `items` and `exclude_seen` are as in `evaluate`. Any other
+    option, such as `target_events` or `n_jobs`, goes to the model and is not searched. `tuning_`
+    on the result is a table of the trials.
     """
     log, goal = as_interactions(train), Metric.parse(metric)
     if not goal.is_per_user:
         raise ValueError(f"metric={metric!r} ignores relevance, so it cannot guide a search")
-    budget = check_int("budget", budget, minimum=1, maximum=MAX_BUDGET)
+    if budget is not None:
+        budget = check_int("budget", budget, minimum=1, maximum=MAX_BUDGET)
     exclude_seen = check_flag("exclude_seen", exclude_seen)
     generator = seeded_generator(random_state)
     final = RuleRecommender().set_params(**fixed).fit(log)
@@ -56,6 +58,7 @@ def tune(
     folds = [_Fold(*split, fixed, items, exclude_seen) for split in splits]
 
     space = SearchSpace(log, fixed)
+    budget = budget or max(1, TRIALS_PER_OPTION * len(space.low))
     optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
     trials: list[dict[str, Any]] = []
     scores: list[float] = []

@@ -104,7 +104,7 @@ def _tune(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--validation", choices=SPLITS, help="the split (default: last with times, else random)"
     )
-    parser.add_argument("--budget", type=int, metavar="N", help="settings to try (default: 100)")
+    parser.add_argument("--budget", type=int, metavar="N", help="trials (default: 5 an option)")
     _add_seed(parser)
     add_candidate_flags(parser)
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the best model here")

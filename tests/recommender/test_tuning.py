@@ -37,6 +37,14 @@ def test_tuning_finds_the_order_in_a_log_of_episodes():
     assert scores[0] < 0.8 and scores[1] > 0.9
 
 
+def test_the_default_budget_follows_the_options_left_to_search():
+    frame = simulated_log(0, events=None)[["user", "item"]]
+    model = swar.tune(frame, similarity=None, base_rate=0, crowding_penalty=0, max_neighbors=None)
+    searched = ["adjustment", "support_power", "vote_penalty", "popularity_penalty"]
+    assert list(model.tuning_) == ["trial", "ndcg@20", *searched]
+    assert len(model.tuning_) == 20
+
+
 def test_event_weights_are_searched():
     model = swar.tune(log_with_idle_views(), target_events=["buy"], budget=30, metric="recall@5")
     assert model.tuning_["weight of buy"].nunique() > 1
