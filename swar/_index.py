@@ -128,11 +128,9 @@ class Index:
 
     def _by_user(self, values: Reals | None) -> tuple[Rows, Rows]:
         """Each user's rows as features, and their distinct features with the largest value."""
-        feature_of_row, count = self._feature_of_row, self._feature_count
-        by_feature = Rows.grouped(feature_of_row, self.log._user.codes, count, values)
-        events = by_feature.transposed(len(self.log.users))
-        del by_feature
-        return events, events.relabelled(np.arange(count, dtype=np.int32))
+        shape = len(self.log.users), self._feature_count
+        events = Rows.sorted(self.log._user.codes, self._feature_of_row, shape, values)
+        return events, events.relabelled(np.arange(shape[1], dtype=np.int32))
 
     def _mark_latest(self, whole: Rows) -> np.ndarray | None:
         """The features that `max_history` keeps, or None for all."""

@@ -91,30 +91,29 @@ def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
 
 def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
     """One history from outside the log."""
-    items, events, times = _history_columns(history)
-    item_count = len(index.item_codes)
+    items, events, ages = _history_columns(history)
+    item_count, feature_count = len(index.item_codes), len(index.supports)
     ranks = _numbered_past(item_count, index.item_ranks[index.log._item.ids.lookup(items)], items)
-    entries, event_codes = _event_codes(index, events)
-    ranks, times = ranks[entries], times[entries]
-    is_target = ranks < item_count
-    if index.layout.target_events is not None:
-        is_target &= np.isin(event_codes, index.layout.target_events)
+    if index.log._event is None:
+        _refuse_events(events)
+        features, seen = ranks, ranks[ranks < item_count]
+    else:
+        entries, event_codes = _event_codes(index, events)
+        ranks, ages = ranks[entries], ages[entries]
+        keys = ranks * (event_codes.max(initial=0) + 1) + event_codes
+        features = _numbered_past(feature_count, index.find_features(ranks, event_codes), keys)
+        seen = ranks[(ranks < item_count) & (event_codes[:, None] == index.target_events).any(1)]
 
-    latest_first = np.argsort(times, kind="stable")[::-1]
-    keys = ranks * (event_codes.max(initial=0) + 1) + event_codes
-    latest = latest_first[np.unique(keys[latest_first], return_index=True)[1]]
-    features = index.find_features(ranks[latest], event_codes[latest])
-    unknown = features == MISSING
-    features[unknown] = len(index.supports) + np.flatnonzero(unknown)
-    distinct_times = np.unique(times)
-    ages = len(distinct_times) - 1.0 - distinct_times.searchsorted(times[latest])
-
-    row, limit = Rows.single(features, ages), index.layout.max_history
-    if limit is not None and len(features) > limit:
+    order = np.lexsort((ages, features))
+    features, ages = features[order], ages[order]
+    is_latest = np.ones(len(order), bool)
+    is_latest[1:] = features[1:] != features[:-1]
+    row, limit = Rows.single(features[is_latest], ages[is_latest]), index.layout.max_history
+    if limit is not None and len(row.columns) > limit:
         row = row.trimmed(limit, row.youngest(limit))
     if formula.half_life is None:
-        row = row._replace(values=None)
-    return Queries(np.zeros(1, np.int32), row, known=False, seen=Rows.single(ranks[is_target]))
+        row = Rows(row.offsets, row.columns)
+    return Queries(np.zeros(1, np.int32), row, known=False, seen=Rows.single(seen))
 
 
 def filtered(
@@ -169,19 +168,21 @@ def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Ro
 
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
-    """Items, events (None for a bare item) and times."""
+    """Items, events (None for a bare item) and ages."""
     if not isinstance(history, list) and is_frame(history):
         return _frame_columns(to_pandas(history))
     if history is None or isinstance(history, Mapping):
         raise TypeError(f"history must be a list or a frame, not {type(history).__name__}")
     if isinstance(history, str | bytes) or not isinstance(history, Iterable):
         history = [history]
-    pairs = [entry if isinstance(entry, tuple | list) else (entry, None) for entry in history]
-    for pair in pairs:
-        if len(pair) != 2:
-            raise ValueError(f"a history holds items and (item, event) pairs, not {pair!r}")
-    items = id_array([pair[0] for pair in pairs], "item")
-    return items, [pair[1] for pair in pairs], np.arange(len(pairs))
+    items = list(history)
+    events: list[Any] = [None] * len(items)
+    for position, entry in enumerate(items):
+        if isinstance(entry, (tuple, list)):
+            if len(entry) != 2:
+                raise ValueError(f"a history holds items and (item, event) pairs, not {entry!r}")
+            items[position], events[position] = entry
+    return id_array(items, "item"), events, np.arange(len(items) - 1.0, -1, -1)
 
 
 def _frame_columns(frame: pd.DataFrame) -> tuple[np.ndarray, list[Any], np.ndarray]:
@@ -195,18 +196,19 @@ def _frame_columns(frame: pd.DataFrame) -> tuple[np.ndarray, list[Any], np.ndarr
         events = column("event").astype(object).where(column("event").notna(), None).tolist()
     timed = matching_columns(frame.columns, "time") and len(frame)
     times = time_array(column("time")) if timed else np.arange(len(frame))
-    return id_array(column("item"), "item"), events, times
+    distinct, places = np.unique(times, return_inverse=True)
+    return id_array(column("item"), "item"), events, len(distinct) - 1.0 - places
+
+
+def _refuse_events(events: list[Any]) -> None:
+    if named := [event for event in events if event is not None]:
+        raise ValueError(f"the history has the event {named[0]!r}, but the log has no event types")
 
 
 def _event_codes(index: Index, events: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     """Positions in the history and their event codes. A bare item has each target event."""
     named = [position for position, event in enumerate(events) if event is not None]
-    if index.log._event is None:
-        if named:
-            raise ValueError(
-                f"the history has the event {events[named[0]]!r}, but the log has no event types"
-            )
-        return np.arange(len(events)), np.zeros(len(events), np.int64)
+    assert index.log._event is not None
     names = id_array([events[position] for position in named], "event")
     codes = index.log._event.ids.lookup(names)
     if (codes == MISSING).any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,16 @@ from swar._ids import MISSING
 from swar._index import Index
 from swar._scorer import Explained, Ranked
 
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # before pandas 3
+    create_dataframe_from_blocks = None
+
 
 def list_frame(index: Index, ranked: Ranked, users: Any = None) -> pd.DataFrame:
     """[user,] item, [label,] score, rank and the reasons. `users` has an id for each list."""
     count, n = ranked.items.shape
-    ranks = np.tile(np.arange(1, n + 1), count)
+    ranks = np.tile(np.arange(1, n + 1, dtype=np.int32), count)
     flat = Ranked(*(array.reshape(count * n, *array.shape[2:]) for array in ranked))
     lengths: Any = n
     if n and (ranked.items[:, -1] == MISSING).any():
@@ -38,7 +44,7 @@ def list_frame(index: Index, ranked: Ranked, users: Any = None) -> pd.DataFrame:
         columns[f"share_{place + 1}"] = np.divide(
             contributions, flat.scores, out=np.full(len(ranks), np.nan), where=contributions > 0
         )
-    return pd.DataFrame(columns, copy=False)
+    return _frame(columns)
 
 
 def explanation_frame(index: Index, explained: Explained) -> pd.DataFrame:
@@ -52,4 +58,25 @@ def explanation_frame(index: Index, explained: Explained) -> pd.DataFrame:
     columns["confidence"] = explained.confidences[rows]
     columns["support"] = explained.supports[rows]
     columns["contribution"] = explained.contributions[rows]
-    return pd.DataFrame(columns, copy=False)
+    return _frame(columns)
+
+
+def _frame(columns: dict[str, Any]) -> pd.DataFrame:
+    """`pd.DataFrame(columns)`, whose checks take longer than one query does."""
+    if create_dataframe_from_blocks is None:
+        return pd.DataFrame(columns, copy=False)
+    arrays = [
+        each.to_numpy(copy=True) if isinstance(each, pd.Series) else each
+        for each in columns.values()
+    ]
+    blocks = [
+        (array[None] if isinstance(array, np.ndarray) else array, np.array([place], np.intp))
+        for place, array in enumerate(arrays)
+    ]
+    rows = pd.RangeIndex.from_range(range(len(arrays[0])))
+    return create_dataframe_from_blocks(blocks, rows, _column_index(*columns).view())
+
+
+@lru_cache
+def _column_index(*names: str) -> pd.Index:
+    return pd.Index(names)

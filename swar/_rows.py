@@ -29,6 +29,16 @@ class Rows(NamedTuple):
         return result
 
     @classmethod
+    def sorted(
+        cls, rows: Codes, columns: Codes, shape: tuple[int, int], values: Reals | None
+    ) -> Rows:
+        """As `grouped`, with each row's columns ascending. It may share the given arrays."""
+        if _core.are_in_order(rows, columns):
+            starts = np.arange(shape[0] + 1, dtype=np.int32)
+            return cls(rows.searchsorted(starts).astype(np.int64), columns, values)
+        return cls.grouped(columns, rows, shape[1], values).transposed(shape[0])
+
+    @classmethod
     def single(cls, columns: np.ndarray, values: Reals | None = None) -> Rows:
         """One row."""
         return cls(np.array([0, len(columns)], np.int64), columns.astype(np.int32), values)

@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 cdef extern from "simd/votes.h" nogil:
     enum:
         QUERY_LANES
-        TOTALS_PER_STEP
+        PACKING_SLACK
 
     ctypedef struct SparseRows:
         const int64_t* offsets
@@ -45,12 +45,19 @@ cdef extern from "simd/votes.h" nogil:
         const QueryLanes* sums, const LaneScores* masses, float base_rate, float scale,
         LaneScores* leaders,
     )
+    LaneScores rank_leaders(const LaneScores* leaders, int count, int wanted)
     int64_t drain_lanes(
         QueryLanes* sums, int32_t first, int32_t last, const QueryLanes* cutoffs, LaneHit* hits_out
     )
-    int64_t drain_totals(
-        double* totals, int32_t first, int32_t last, double cutoff, int32_t* items_out,
-        double* totals_out,
+
+cdef extern from "simd/largest.h" nogil:
+    enum:
+        GRADES_PER_STEP
+
+    double least_of_grade(uint64_t grade)
+    int grade_of_largest(const double* values, int64_t count, int64_t wanted, int16_t* grades)
+    int64_t positions_above(
+        const double* values, int32_t first, int32_t last, double cutoff, int32_t* positions_out
     )
 
 cdef enum:

@@ -10,6 +10,7 @@ ITEMS_PER_CEILING: int
 MAX_RANKED: int
 
 def tally_codes(codes: NDArray[Any], counts_out: NDArray[Any]) -> None: ...
+def are_in_order(rows: NDArray[Any], columns: NDArray[Any]) -> bool: ...
 def group_entries(
     rows: NDArray[Any],
     columns: NDArray[Any],

@@ -4,9 +4,6 @@
 # slots, which are small enough to stay in the processor's first cache.
 
 cdef extern from "simd/neighbours.h" nogil:
-    enum:
-        MEETING_SLACK
-
     ctypedef struct Meeting:
         int32_t* marks
         int32_t* users
@@ -51,7 +48,7 @@ cdef class Neighbourhood(RuleScratch):
     cdef bint has_owner
 
     def __cinit__(self, RuleFormula formula):
-        cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + MEETING_SLACK
+        cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + PACKING_SLACK
         self.formula = formula
         self.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
         self.sums = <double*>self.zeros(slots, sizeof(double))

@@ -20,6 +20,17 @@ def tally_codes(const int32_t[::1] codes, int64_t[::1] counts_out):
             counts_out[codes[entry]] += 1
 
 
+def are_in_order(const int32_t[::1] rows, const int32_t[::1] columns):
+    """Whether the entries ascend by row and then by column. Repeats are allowed."""
+    cdef int64_t entry, previous = 0, pair
+    for entry in range(rows.shape[0]):
+        pair = <int64_t>rows[entry] << 32 | columns[entry]
+        if pair < previous:
+            return False
+        previous = pair
+    return True
+
+
 def group_entries(
     const int32_t[::1] rows, const int32_t[::1] columns, const double[::1] values,
     int64_t[::1] cursors, int32_t[::1] columns_out, double[::1] values_out,

@@ -10,16 +10,13 @@ cdef class VoteScatter(RuleScratch):
     cdef RuleFormula formula
     cdef SequenceScatter sequence
     cdef double* totals  # by item: Σ_i w_i t_ib; all 0 between queries
-    cdef int32_t found_items[TOTALS_PER_DRAIN]
-    cdef double found_totals[TOTALS_PER_DRAIN]
+    cdef int32_t found_items[TOTALS_PER_DRAIN + PACKING_SLACK]
 
     def __cinit__(self, Voting voting):
         self.formula = voting.formula
         if self.formula.sequence_curve:
             self.sequence = SequenceScatter(voting)
-        self.totals = <double*>self.zeros(
-            self.formula.item_count + TOTALS_PER_DRAIN, sizeof(double)
-        )
+        self.totals = <double*>self.zeros(self.formula.item_count, sizeof(double))
 
     cdef int rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""
@@ -45,34 +42,40 @@ cdef class VoteScatter(RuleScratch):
         self, const uint8_t* allowed, const Votes* votes, Shortlist* best
     ) noexcept nogil:
         """Collect through the neighbours' rows, at a cost that is free of the catalogue's size."""
-        cdef CodeList row
-        cdef int64_t k, entry
-        cdef int32_t item
+        cdef int64_t k
         for k in range(votes.count):
-            row = row_codes(&self.formula.targets, votes.users[k])
-            for entry in range(row.count):
-                item = row.codes[entry]
-                if allowed == NULL or allowed[item]:
-                    offer_score(best, self.formula.score(item, self.totals[item], votes.mass), item)
-                self.totals[item] = 0
+            self.offer_items(
+                row_codes(&self.formula.targets, votes.users[k]), allowed, votes.mass, best
+            )
 
     cdef void scan_totals(
         self, const uint8_t* allowed, const Votes* votes, Shortlist* best
     ) noexcept nogil:
         """Collect from the popular end, where the floor rises soonest."""
-        cdef int32_t first = 0, last, item, step = 4 * TOTALS_PER_STEP
-        cdef int64_t k, found
+        cdef int32_t first = 0, last, step = 64
+        cdef int64_t found
         cdef double cutoff
         while first < self.formula.item_count:
             last = min(first + step, self.formula.item_count)
             cutoff = key_score(best.floor) * self.formula.total_per_score(first, last)
-            found = drain_totals(
-                self.totals, first, first + step, cutoff, self.found_items, self.found_totals
-            )
-            for k in range(found):
-                item = self.found_items[k]
-                if allowed == NULL or allowed[item]:
-                    offer_score(
-                        best, self.formula.score(item, self.found_totals[k], votes.mass), item
-                    )
+            found = positions_above(self.totals, first, last, cutoff, self.found_items)
+            self.offer_items(CodeList(&self.found_items[0], found), allowed, votes.mass, best)
+            memset(self.totals + first, 0, (last - first) * sizeof(double))
             first, step = last, min(2 * step, <int32_t>TOTALS_PER_DRAIN)
+
+    cdef inline void offer_items(
+        self, CodeList items, const uint8_t* allowed, double mass, Shortlist* best
+    ) noexcept nogil:
+        cdef Shortlist local = best[0]  # stays in registers
+        cdef double* totals = self.totals
+        cdef bint is_plain = not (self.formula.item_scales or self.formula.base_rates)
+        cdef int64_t k
+        cdef int32_t item
+        cdef double score
+        for k in range(items.count):
+            item = items.codes[k]
+            score = totals[item] if is_plain else self.formula.score(item, totals[item], mass)
+            totals[item] = 0
+            if allowed == NULL or allowed[item]:
+                offer_score(&local, score, item)
+        best[0] = local

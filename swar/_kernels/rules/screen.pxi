@@ -124,7 +124,6 @@ cdef class VoteScreen(RuleScratch):
         cdef double per_scale = self.formula.total_per_score(0, last)
         cdef const double* base_rates = self.formula.base_rates
         cdef LaneScores masses
-        cdef Shortlist* bounds
         cdef int lane
         memset(&masses, 0, sizeof(masses))
         memset(self.leaders, 0, heaps * sizeof(LaneScores))
@@ -137,14 +136,9 @@ cdef class VoteScreen(RuleScratch):
                     self.formula.item_scale(item) * per_scale, self.leaders + heap,
                 )
                 heap = heap + 1 if heap + 1 < heaps else 0
+        cdef LaneScores floors = rank_leaders(self.leaders, heaps, self.bounds[0].wanted)
         for lane in range(self.lane_count):
-            bounds = self.bounds + lane
-            for heap in range(heaps):
-                bounds.keys[heap] = score_key(
-                    self.leaders[heap].lane[lane] * self.units[lane] * (1 - 1e-4) / per_scale, heap
-                )
-            bounds.floor = select_keys(bounds.keys, heaps, bounds.wanted, bounds.spare)
-            bounds.floor |= POSITION_MASK
+            self.bounds[lane].floor = score_key(floors.lane[lane] * self.units[lane] / per_scale, 0)
 
     cdef void scan_sums(self, const uint8_t* allowed) noexcept nogil:
         cdef QueryLanes cutoffs
@@ -178,7 +172,9 @@ cdef class VoteScreen(RuleScratch):
         cdef uint64_t key
         cdef int64_t k, place
         cdef int32_t item
-        sort_shortlist(bounds)
+        for k in range(bounds.count):
+            prefetch_line(self.formula.takers.offsets + key_position(bounds.keys[k]))
+        sort_keys(bounds.keys, bounds.count, bounds.spare)
         for k in range(min(bounds.count, best.wanted + 2)):
             prefetch_row(&self.formula.takers, key_position(bounds.keys[k]))
         for k in range(votes.count):

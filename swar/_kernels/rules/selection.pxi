@@ -95,6 +95,14 @@ cdef inline void insert_keys(const uint64_t* keys, int64_t count, uint64_t* out)
         out[place] = key
 
 
+cdef inline bint is_descending(const uint64_t* keys, int64_t count) noexcept nogil:
+    cdef int64_t k
+    for k in range(1, count):
+        if keys[k - 1] < keys[k]:
+            return False
+    return True
+
+
 cdef void sort_keys(uint64_t* keys, int64_t count, uint64_t* spare) noexcept nogil:
     """Sort descending: spread over buckets, sort the crowded ones, and finish by insertion."""
     if count <= FEW_KEYS:
@@ -104,68 +112,20 @@ cdef void sort_keys(uint64_t* keys, int64_t count, uint64_t* spare) noexcept nog
     cdef int64_t k, bucket
     cdef uint32_t size, start = 0, fullest = 0
     count_key_buckets(keys, count, 4 * count, &buckets)
+    cdef uint64_t largest = buckets.largest
+    cdef int shift = buckets.shift
     for bucket in range(buckets.count):
         size, buckets.sizes[bucket] = buckets.sizes[bucket], start
         start += size
         fullest = max(fullest, size)
     for k in range(count):
-        bucket = (buckets.largest - keys[k]) >> buckets.shift
+        bucket = (largest - keys[k]) >> shift
         spare[buckets.sizes[bucket]] = keys[k]
         buckets.sizes[bucket] += 1
     start = 0
     for bucket in range(buckets.count if fullest > FEW_KEYS else 0):
-        if buckets.sizes[bucket] - start > FEW_KEYS:
-            sort_keys(spare + start, buckets.sizes[bucket] - start, keys)
+        size = buckets.sizes[bucket] - start
+        if size > FEW_KEYS and not is_descending(spare + start, size):  # ties often are
+            sort_keys(spare + start, size, keys)
         start = buckets.sizes[bucket]
     insert_keys(spare, count, keys)
-
-
-# A grade is the first 16 bits of a number that is not negative: 16 grades to each power of two.
-# Counting grades takes a vector at a time, so bisection finds a rank faster than moving keys does.
-
-cdef enum:
-    GRADE_SHIFT = 48
-    GRADES_PER_STEP = 32
-    GRADES_PER_COUNT = 1 << 15  # a count of so many fits 16 bits
-
-
-cdef inline double least_of_grade(uint64_t grade) noexcept nogil:
-    cdef uint64_t bits = grade << GRADE_SHIFT
-    cdef double least
-    memcpy(&least, &bits, sizeof(bits))
-    return least
-
-
-cdef inline int64_t count_above(const int16_t* grades, int64_t count, int16_t grade) noexcept nogil:
-    cdef int64_t k, total = 0
-    cdef uint16_t part
-    while count > 0:
-        part = 0
-        for k in range(min(count, <int64_t>GRADES_PER_COUNT)):
-            part += grades[k] > grade
-        total += part
-        grades += k + 1
-        count -= k + 1
-    return total
-
-
-cdef int16_t grade_of_largest(
-    const double* values, int64_t count, int64_t wanted, int16_t* grades
-) noexcept nogil:
-    """The grade of the `wanted`-th largest value. `grades` has room for a step past `count`."""
-    cdef int16_t low = 0x7FFF, high = 0, middle
-    cdef uint64_t bits
-    cdef int64_t k
-    cdef bint is_above
-    for k in range(count):
-        memcpy(&bits, values + k, sizeof(bits))
-        grades[k] = bits >> GRADE_SHIFT & 0x7FFF
-    for k in range(count):
-        low, high = min(low, grades[k]), max(high, grades[k])
-    memset(grades + count, 0, GRADES_PER_STEP * sizeof(int16_t))
-    count += -count & (GRADES_PER_STEP - 1)
-    while low < high:
-        middle = (low + high) // 2
-        is_above = count_above(grades, count, middle) >= wanted
-        low, high = middle + 1 if is_above else low, high if is_above else middle
-    return low

@@ -16,7 +16,7 @@ cdef inline int64_t shortlist_capacity(int64_t wanted) noexcept nogil:
     return 2 * wanted + 32
 
 
-cdef void thin_shortlist(Shortlist* best) noexcept nogil:
+cdef inline void thin_shortlist(Shortlist* best) noexcept nogil:
     if best.count > best.wanted:
         best.floor = select_keys(best.keys, best.count, best.wanted, best.spare)
         best.count = best.wanted
@@ -32,5 +32,7 @@ cdef inline void offer_score(Shortlist* best, double score, int64_t position) no
 
 
 cdef void sort_shortlist(Shortlist* best) noexcept nogil:
-    thin_shortlist(best)
+    if best.count > best.wanted + best.wanted // 4:  # a few more are quicker sorted than dropped
+        thin_shortlist(best)
     sort_keys(best.keys, best.count, best.spare)
+    best.count = min(best.count, best.wanted)

@@ -12,6 +12,7 @@ cdef class Voting(RuleScratch):
     cdef double* weights  # by slot: w_i, before max_neighbors
     cdef double least_weight  # the neighbours who vote have more than this
     cdef Votes kept  # the memory of `votes` where some neighbours do not vote
+    cdef int32_t* positions
     cdef int16_t* grades  # by neighbour
     cdef uint64_t* keys
 
@@ -23,6 +24,7 @@ cdef class Voting(RuleScratch):
         self.weights = <double*>self.zeros(slots, sizeof(double))
         self.kept.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
         self.kept.weights = <double*>self.zeros(slots, sizeof(double))
+        self.positions = <int32_t*>self.zeros(slots + PACKING_SLACK, sizeof(int32_t))
         if formula.crowding_penalty:
             self.crowding = Crowding(formula)
         if formula.max_neighbors < formula.user_count:
@@ -109,7 +111,7 @@ cdef class Voting(RuleScratch):
 
     cdef void keep_largest_votes(self, int64_t wanted) noexcept nogil:
         """Keep the `wanted` largest, and those that only rounding puts below the last of them."""
-        cdef int16_t grade = grade_of_largest(
+        cdef int grade = grade_of_largest(
             self.votes.weights, self.votes.count, wanted, self.grades
         )
         self.keep_votes_above(least_of_grade(grade) * (1 - 1e-6))
@@ -129,11 +131,10 @@ cdef class Voting(RuleScratch):
 
     cdef void keep_votes_above(self, double least) noexcept nogil:
         cdef Votes source = self.votes, kept = self.kept
-        cdef int64_t k, count = 0
-        cdef double weight
-        for k in range(source.count):
-            weight = source.weights[k]
-            kept.users[count], kept.weights[count] = source.users[k], weight
-            count += weight > least
+        cdef int32_t* positions = self.positions
+        cdef int64_t k, count = positions_above(source.weights, 0, source.count, least, positions)
+        for k in range(count):
+            kept.users[k] = source.users[positions[k]]
+            kept.weights[k] = source.weights[positions[k]]
         self.votes.users, self.votes.weights = kept.users, kept.weights
         self.votes.count, self.least_weight = count, least

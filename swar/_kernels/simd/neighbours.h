@@ -2,11 +2,7 @@
 #ifndef SWAR_NEIGHBOURS_H
 #define SWAR_NEIGHBOURS_H
 
-#include <stdint.h>
-
-#include "cpu.h"
-
-enum { MEETING_SLACK = 8 }; /* `users` and `repeats` are overwritten this far past their ends */
+#include "packing.h"
 
 typedef struct {
     int32_t *marks;   /* by user: epoch + slot, or at most epoch if this query has not met them */
@@ -34,34 +30,11 @@ static void meet_users_baseline(
 }
 
 #if SWAR_X86
-/* For each mask of eight lanes: its set lanes in order, and each lane's number among those. */
-static uint8_t lanes_of_mask[256][8], numbers_in_mask[256][8];
-
-__attribute__((constructor)) static void tabulate_masks(void) {
-    for (int mask = 0; mask < 256; mask++)
-        for (uint8_t lane = 0, number = 0; lane < 8; lane++)
-            if (mask >> lane & 1) {
-                lanes_of_mask[mask][number] = lane;
-                numbers_in_mask[mask][lane] = number++;
-            }
-}
-
-TARGET_AVX2 static inline __m256i widened(const uint8_t *eight) {
-    return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)eight));
-}
-
 /* Many processors take longer over the gather instruction than over eight loads. */
 TARGET_AVX2 static inline __m256i gathered(const int32_t *table, const int32_t *at) {
     return _mm256_setr_epi32(
         table[at[0]], table[at[1]], table[at[2]], table[at[3]],
         table[at[4]], table[at[5]], table[at[6]], table[at[7]]);
-}
-
-/* Appends the lanes in `mask` to a list, and returns how many those are. */
-TARGET_AVX2 static inline int append_lanes(__m256i values, unsigned mask, int32_t *end) {
-    const __m256i packed = _mm256_permutevar8x32_epi32(values, widened(lanes_of_mask[mask]));
-    _mm256_storeu_si256((__m256i *)end, packed);
-    return __builtin_popcount(mask);
 }
 
 /* Stores limit the loop above. This one parts the new users from the repeated, eight at a time,
@@ -97,10 +70,8 @@ TARGET_AVX2 static void meet_users_avx2(
     for (int64_t k = 0; k < repeat_count; k++) at.overlaps[at.repeats[k]] += weight;
     meeting->slot_count = at.slot_count;
 }
-
-#define meet_users (active_simd_level >= SIMD_AVX2 ? meet_users_avx2 : meet_users_baseline)
-#else
-#define meet_users meet_users_baseline
 #endif
+
+#define meet_users UP_TO_AVX2(meet_users)
 
 #endif

@@ -5,16 +5,14 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "cpu.h"
+#include "packing.h"
 
 #if defined(__GNUC__)
-#define VOTES_INLINE static inline __attribute__((always_inline))
 #define prefetch_line(address) __builtin_prefetch(address)
 #define lowest_set_bit(mask) __builtin_ctzll(mask)
 #else
-#define VOTES_INLINE static inline
 #define prefetch_line(address) ((void)0)
-VOTES_INLINE int lowest_set_bit(uint64_t mask) {
+SIMD_INLINE int lowest_set_bit(uint64_t mask) {
     int bit = 0;
     while (!(mask >> bit & 1)) bit++;
     return bit;
@@ -23,7 +21,6 @@ VOTES_INLINE int lowest_set_bit(uint64_t mask) {
 
 enum {
     QUERY_LANES = 32, /* 16-bit sums of as many queries fill one cache line */
-    TOTALS_PER_STEP = 16,
     ROWS_AHEAD = 6
 };
 
@@ -40,13 +37,13 @@ typedef struct { float lane[QUERY_LANES]; } LaneScores;
 typedef struct { int32_t item; uint16_t lane, sum; } LaneHit;
 
 /* Asks for the first cache lines of a row, after which the processor follows by itself. */
-VOTES_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
+SIMD_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
     const uintptr_t start = (uintptr_t)rows->columns + rows->offsets[row] * sizeof(int32_t);
     for (int line = 0; line < 3; line++) prefetch_line((const void *)(start + 64 * line));
 }
 
 /* Asks for the rows that a loop over `users` will reach soon. */
-VOTES_INLINE void prefetch_rows(
+SIMD_INLINE void prefetch_rows(
     const SparseRows *rows, const int32_t *users, int64_t position, int64_t count
 ) {
     if (position + 2 * ROWS_AHEAD >= count) return;
@@ -54,8 +51,8 @@ VOTES_INLINE void prefetch_rows(
     prefetch_row(rows, users[position + ROWS_AHEAD]);
 }
 
-/* sums[b] += votes[i] · t for each target b of each listed user i, rounded up; clears the votes. */
-VOTES_INLINE void add_lane_votes_body(
+/* sums[b] += votes[i] · t for each target b of each user i, rounded up; clears the votes. */
+SIMD_INLINE void add_lane_votes_body(
     const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count,
     QueryLanes *sums
 ) {
@@ -84,7 +81,7 @@ VOTES_INLINE void add_lane_votes_body(
 }
 
 /* Raises each lane's leader to the lane's score for one item, in units of its sums. */
-VOTES_INLINE void raise_leaders_body(
+SIMD_INLINE void raise_leaders_body(
     const QueryLanes *sums, const LaneScores *masses, float base_rate, float scale,
     LaneScores *leaders
 ) {
@@ -100,9 +97,27 @@ VOTES_INLINE void raise_leaders_body(
     memcpy(leaders, best, sizeof best);
 }
 
+/* In each lane, a little less than the `wanted`-th largest leader, found bit by bit. */
+SIMD_INLINE LaneScores rank_leaders_body(const LaneScores *leaders, int count, int wanted) {
+    int32_t found[QUERY_LANES] = {0}, bits[QUERY_LANES];
+    LaneScores scores;
+    for (int32_t bit = 1 << 30; bit >= 1 << 17; bit >>= 1) {
+        int32_t above[QUERY_LANES] = {0};
+        for (int k = 0; k < count; k++) {
+            memcpy(bits, leaders + k, sizeof bits);
+            for (int lane = 0; lane < QUERY_LANES; lane++)
+                above[lane] += bits[lane] > found[lane] + bit;
+        }
+        for (int lane = 0; lane < QUERY_LANES; lane++)
+            found[lane] += above[lane] < wanted ? 0 : bit;
+    }
+    memcpy(&scores, found, sizeof scores);
+    return scores;
+}
+
 /* Lists the sums of items [first, last) that pass their lane's cutoff, and clears them all.
    It takes two items a step, so only the last range may be odd, with a sum of 0 after it. */
-VOTES_INLINE int64_t drain_lanes_body(
+SIMD_INLINE int64_t drain_lanes_body(
     uint32_t (*lanes_above)(const QueryLanes *, const QueryLanes *),
     QueryLanes *sums, int32_t first, int32_t last, const QueryLanes *cutoffs, LaneHit *hits_out
 ) {
@@ -123,22 +138,7 @@ VOTES_INLINE int64_t drain_lanes_body(
     return count;
 }
 
-/* Lists the totals of items [first, last) that pass the cutoff, and clears them all.
-   The range is a multiple of TOTALS_PER_STEP, and the outputs have room for all of it. */
-VOTES_INLINE int64_t drain_totals_body(
-    int (*pack_above)(const double *, int32_t, double, int32_t *, double *),
-    double *totals, int32_t first, int32_t last, double cutoff,
-    int32_t *items_out, double *totals_out
-) {
-    int64_t count = 0;
-    for (int32_t item = first; item < last; item += TOTALS_PER_STEP) {
-        count += pack_above(totals + item, item, cutoff, items_out + count, totals_out + count);
-        memset(totals + item, 0, TOTALS_PER_STEP * sizeof(double));
-    }
-    return count;
-}
-
-VOTES_INLINE uint32_t lanes_above_baseline(const QueryLanes *sums, const QueryLanes *cutoffs) {
+SIMD_INLINE uint32_t lanes_above_baseline(const QueryLanes *sums, const QueryLanes *cutoffs) {
     uint16_t any = 0;
     uint32_t mask = 0;
     for (int lane = 0; lane < QUERY_LANES; lane++) any |= sums->lane[lane] > cutoffs->lane[lane];
@@ -146,18 +146,6 @@ VOTES_INLINE uint32_t lanes_above_baseline(const QueryLanes *sums, const QueryLa
         for (int lane = 0; lane < QUERY_LANES; lane++)
             mask |= (uint32_t)(sums->lane[lane] > cutoffs->lane[lane]) << lane;
     return mask;
-}
-
-VOTES_INLINE int pack_above_baseline(
-    const double *totals, int32_t first, double cutoff, int32_t *items_out, double *totals_out
-) {
-    int count = 0;
-    for (int k = 0; k < TOTALS_PER_STEP; k++) {
-        items_out[count] = first + k;
-        totals_out[count] = totals[k];
-        count += totals[k] > cutoff;
-    }
-    return count;
 }
 
 #define DEFINE_VOTE_LOOPS(level, target, comparisons) \
@@ -169,15 +157,12 @@ VOTES_INLINE int pack_above_baseline(
         const QueryLanes *sums, const LaneScores *masses, float base_rate, float scale, \
         LaneScores *leaders \
     ) { raise_leaders_body(sums, masses, base_rate, scale, leaders); } \
+    target static LaneScores rank_leaders_##level( \
+        const LaneScores *leaders, int count, int wanted \
+    ) { return rank_leaders_body(leaders, count, wanted); } \
     target static int64_t drain_lanes_##level( \
         QueryLanes *sums, int32_t first, int32_t last, const QueryLanes *cutoffs, LaneHit *hits \
-    ) { return drain_lanes_body(lanes_above_##comparisons, sums, first, last, cutoffs, hits); } \
-    target static int64_t drain_totals_##level( \
-        double *totals, int32_t first, int32_t last, double cutoff, int32_t *items, double *kept \
-    ) { \
-        return drain_totals_body( \
-            pack_above_##comparisons, totals, first, last, cutoff, items, kept); \
-    }
+    ) { return drain_lanes_body(lanes_above_##comparisons, sums, first, last, cutoffs, hits); }
 
 DEFINE_VOTE_LOOPS(baseline, , baseline)
 
@@ -197,21 +182,6 @@ TARGET_AVX2 static inline uint32_t lanes_above_avx2(
     return ~(uint32_t)_mm256_movemask_epi8(in_order);
 }
 
-TARGET_AVX2 static inline int pack_above_avx2(
-    const double *totals, int32_t first, double cutoff, int32_t *items_out, double *totals_out
-) {
-    uint32_t mask = 0;
-    int count = 0;
-    for (int k = 0; k < TOTALS_PER_STEP; k += 4)
-        mask |= (uint32_t)_mm256_movemask_pd(
-            _mm256_cmp_pd(_mm256_loadu_pd(totals + k), _mm256_set1_pd(cutoff), _CMP_GT_OQ)) << k;
-    for (; mask; mask &= mask - 1, count++) {
-        items_out[count] = first + lowest_set_bit(mask);
-        totals_out[count] = totals[lowest_set_bit(mask)];
-    }
-    return count;
-}
-
 DEFINE_VOTE_LOOPS(avx2, TARGET_AVX2, avx2)
 DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512, avx2)
 
@@ -224,7 +194,7 @@ DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512, avx2)
 
 #define add_lane_votes VOTE_LOOP(add_lane_votes)
 #define raise_leaders VOTE_LOOP(raise_leaders)
+#define rank_leaders VOTE_LOOP(rank_leaders)
 #define drain_lanes VOTE_LOOP(drain_lanes)
-#define drain_totals VOTE_LOOP(drain_totals)
 
 #endif
