@@ -1,8 +1,10 @@
 """The user's X, array or frame, read a column at a time as numbers, times or levels."""
 
+import reprlib
 from collections import Counter
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -33,15 +35,22 @@ class Columns:
 
     def __init__(self, X: Any) -> None:
         self.is_frame = is_frame(X)
-        self._table: Any = (to_pandas if self.is_frame else _as_array)(X)
-        self.n_rows, n_columns = self._table.shape
-        self.labels = list(self._table.columns if self.is_frame else range(n_columns))
+        table: Any
+        if self.is_frame:
+            table = to_pandas(X)
+            self.labels = list(table.columns)
+        else:
+            table = _as_array(X)
+            self.labels = list(range(table.shape[1]))
+        self._table, self.n_rows = table, len(table)
         self.names = [str(label) if self.is_frame else f"x{label}" for label in self.labels]
 
     def position(self, reference: object, option: str) -> int:
         """Where the column is that `option` refers to, by name or by number."""
         if isinstance(reference, bool) or not isinstance(reference, str | Integral):
-            raise TypeError(f"{option} takes column names or numbers, not {reference!r}")
+            raise TypeError(
+                f"{option} takes the name or number of a column of X, not {reprlib.repr(reference)}"
+            )
         if isinstance(reference, str):
             try:
                 return self.find(str(reference))
@@ -102,8 +111,8 @@ class Columns:
 
 
 def _as_array(X: Any) -> NDArray[Any]:
-    if isinstance(X, str) or X is None:
-        raise TypeError(f"X must be an array or a data frame, not {X!r}")
+    if isinstance(X, str | dict | PurePath) or X is None:
+        raise TypeError(f"X must be an array or a data frame, not {reprlib.repr(X)}")
     array = check_array(
         X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X"
     )

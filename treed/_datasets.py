@@ -41,7 +41,7 @@ CLICKSTREAM_TREE = (
 
 
 def simulate_clickstream(
-    n_visits: int = TALK_VISITS, *, random_state: Any = None
+    *, n_visits: int = TALK_VISITS, random_state: Any = None
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Simulate visits to an online shop: 23 variables, and whether each visitor `bought`.
 

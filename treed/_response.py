@@ -79,7 +79,10 @@ def read_classes(y: Any, sample_weight: Any, n_rows: int) -> Response:
         column = pd.Series(column).infer_objects().to_numpy()
         if column.dtype.kind == "O":
             kinds = " and ".join(sorted({type(label).__name__ for label in column}))
-            raise TypeError(f"Unknown label type: {where} must be text or numbers, not {kinds}")
+            raise TypeError(
+                f"Unknown label type: {where} must be text or numbers, not {kinds}; convert it "
+                "with astype(str)"
+            )
     if column.dtype.kind in "fc" and len(fractions := column[as_numbers(column, where) % 1 != 0]):
         raise ValueError(
             f"Unknown label type: {where} is continuous, with values such as {fractions[0]:g}; "

@@ -159,6 +159,8 @@ class _FeatureLearner:
 
     def _suspicion(self, position: int, feature: Feature, values: NDArray[Any]) -> str | None:
         """Why a column that is used may not be what the user meant."""
+        if feature.name == self.response.name and self._repeats_response(values):
+            return "is the response itself; drop it from X"
         if isinstance(feature, CategoricalFeature):
             if position in self.categorical or not feature.is_text:
                 return None
@@ -180,6 +182,10 @@ class _FeatureLearner:
         ):
             return "has another value in every row and looks like an id; drop it if it is one"
         return None
+
+    def _repeats_response(self, values: NDArray[Any]) -> bool:
+        """Whether the values fall into the response's groups, however they are encoded."""
+        return np.array_equal(pd.factorize(values)[0], pd.factorize(self.response.values)[0])
 
 
 def _warn(message: str) -> None:

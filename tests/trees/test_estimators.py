@@ -300,3 +300,10 @@ def test_the_manual_lists_every_option_with_its_default():
     for name, default in treed.TreedRegressor().get_params().items():
         shown = f'`"{default}"`' if isinstance(default, str) else f"`{default}`".replace(".0`", "`")
         assert f"| `{name}` | {'All' if name == 'moves' else shown} |" in page
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "binomial"])
+def test_a_response_left_among_the_features_is_pointed_out(kind):
+    X, y = table(kind, 50)
+    with pytest.warns(UserWarning, match="'y' is the response itself"):
+        estimator(kind).fit(X.assign(y=y), y)
