@@ -111,7 +111,7 @@ class Columns:
 
 
 def _as_array(X: Any) -> NDArray[Any]:
-    if isinstance(X, str | dict | PurePath) or X is None:
+    if isinstance(X, str | PurePath | None) or type(X) is dict:
         raise TypeError(f"X must be an array or a data frame, not {reprlib.repr(X)}")
     array = check_array(
         X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X"

@@ -184,7 +184,9 @@ class _FeatureLearner:
         return None
 
     def _repeats_response(self, values: NDArray[Any]) -> bool:
-        """Whether the values fall into the response's groups, however they are encoded."""
+        if self.response.classes is None:
+            return np.array_equal(values, self.response.values)
+        # Classes and levels are numbered differently.
         return np.array_equal(pd.factorize(values)[0], pd.factorize(self.response.values)[0])
 
 
