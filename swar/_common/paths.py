@@ -21,6 +21,14 @@ def check_writable(path: PathLike) -> Path:
     return target
 
 
+def check_not_input(output: PathLike | None, *inputs: PathLike | None) -> None:
+    """Refuse to write a result over a file that it is made from."""
+    if output and Path(output).is_file():
+        for source in filter(None, inputs):
+            if Path(source).exists() and Path(output).samefile(source):
+                raise ValueError(f"writing {output} would overwrite the input; give another name")
+
+
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` if the block succeeds."""
