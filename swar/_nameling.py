@@ -4,22 +4,34 @@ from __future__ import annotations
 
 from typing import Any
 
+import pandas as pd
+
+from swar._common.formats import open_text
 from swar._common.paths import PathLike
 from swar._interactions import Interactions, as_interactions
-from swar._reading import read_log
 from swar._splitting import Split, split_last
 
 TARGET_EVENT = "ENTER_SEARCH"
 FAVOURITE_EVENT = "ADD_FAVORITE"
+LINE = r"^(?P<user>[^\t]+)\t(?P<event>[^\t]+)\t *(?P<item>[^\t]*?) *\t(?P<time>[0-9]{1,18})$"
 METRIC = "map@1000"
 PUBLISHED = (0.04385, 0.04208, 0.03998, 0.03936, 0.03934, 0.02821, 0.01898)  # the paper's Table 1
 
 
 def read_nameling(path: PathLike, *, encoding: str | None = None) -> Interactions:
     """Read a copy of the Nameling log: a TSV of user, activity, name and time, with no header."""
-    return read_log(
-        path, user=0, event=1, item=2, time=3, sep="\t", header=False, encoding=encoding
-    )
+    # The names are as visitors typed them, so a quote is text and not CSV's quoting.
+    with open_text(path, encoding) as file:
+        lines = pd.Series(file.read().split("\n"), dtype=object).str.strip()
+    lines = lines[lines != ""]
+    cells = lines.str.extract(LINE)
+    faulty = lines[cells["time"].isna()]
+    if len(faulty):
+        raise ValueError(
+            f"{path}, line {faulty.index[0] + 1}: expected a user, an activity, a name and a "
+            f"time in seconds, with tabs between, not {faulty.iloc[0][:80]!r}"
+        )
+    return Interactions.from_frame(cells.astype({"time": "int64"}), event="event", time="time")
 
 
 def split_nameling(log: Any, *, items: Any = None) -> Split:

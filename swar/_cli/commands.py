@@ -18,6 +18,7 @@ from swar._cli.flags import MODEL_FLAGS, flag, given, model_options
 from swar._common.cli import cluster_client
 from swar._common.extras import require
 from swar._common.formats import open_text
+from swar._common.frames import folded
 from swar._common.output import write_table
 from swar._common.paths import check_writable
 from swar._common.plotting import save_figure
@@ -182,13 +183,12 @@ def rules(args: Namespace) -> None:
 
 def nameling(args: Namespace) -> None:
     _check_plot(args)
-    names = None
+    log, names = swar.read_nameling(args.source, encoding=args.encoding), None
     if args.names:
         with open_text(args.names, args.encoding) as file:
-            names = list(map(str.strip, file))
-    train, test = swar.split_nameling(
-        swar.read_nameling(args.source, encoding=args.encoding), items=names
-    )
+            known = set(map(folded, file))
+        names = [name for name in log.items if folded(name) in known]
+    train, test = swar.split_nameling(log, items=names)
     options: dict[str, Any] = {"target_events": [TARGET_EVENT], "n_jobs": args.n_jobs}
     table = swar.compare(paper_methods(**options), train, test, metrics=[METRIC], items=names)
     print(f"{len(train):,} training events, {len(test.users):,} test users", file=sys.stderr)

@@ -27,6 +27,15 @@ def test_the_challenges_split(tmp_path):
     assert train.to_frame()[["item", "event"]].to_numpy().tolist() == events[:5]
 
 
+def test_typed_quotes_are_text_and_a_faulty_line_is_named(tmp_path):
+    lines = ['1\tENTER_SEARCH\t"ada\t5', "", '1\tENTER_SEARCH\tben" \t6', "2\tLINK_SEARCH\tnull\t7"]
+    (tmp_path / "log").write_text("\n".join(lines))
+    assert swar.read_nameling(tmp_path / "log").items.tolist() == ['"ada', 'ben"', "null"]
+    (tmp_path / "log").write_text("\n".join([*lines, "3,ENTER_SEARCH,cy,8"]))
+    with pytest.raises(ValueError, match=r"line 5: .* not '3,ENTER_SEARCH,cy,8'"):
+        swar.read_nameling(tmp_path / "log")
+
+
 def test_the_simulated_log_is_seeded_and_shaped_like_nameling(simulated):
     frame = simulated.to_frame()
     assert frame.equals(swar.simulate_names(n_users=400, n_names=200).to_frame())
@@ -41,7 +50,7 @@ def test_the_simulated_log_is_seeded_and_shaped_like_nameling(simulated):
 def test_the_command_prints_table_1_and_draws_figure_1(simulated, tmp_path):
     write_nameling(simulated, tmp_path / "activities")
     known = simulated.items[:150].tolist()
-    (tmp_path / "names").write_text("\n".join(known))
+    (tmp_path / "names").write_text("\n".join(known).upper())
     files = {"--names": "names", "--plot": "figure.svg", "-o": "table.csv"}
     flags = [word for flag, name in files.items() for word in (flag, str(tmp_path / name))]
     assert main(["nameling", str(tmp_path / "activities"), *flags]) == 0
