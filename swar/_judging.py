@@ -15,6 +15,7 @@ from swar._common.frames import find_column, to_pandas
 from swar._ids import MISSING, Ids
 from swar._interactions import Interactions, numbers_or_nan
 from swar._metrics import Hits
+from swar._queries import id_list
 
 if TYPE_CHECKING:
     from swar._model import Recommender
@@ -39,7 +40,7 @@ class Judge:
         if seen is not None:
             test = _without_seen(test, seen)
         self.users = test._user.ids
-        self._test, self._seen, self._items = test, seen, items
+        self._test, self._seen, self._items = test, seen, candidate_ids(items)
         self._exclude_seen = exclude_seen
         self._truth_sizes = np.diff(test.to_matrix()[0].indptr)
 
@@ -94,6 +95,11 @@ class Judge:
                 np.minimum.at(best_ranks, block.items, block.ranks)
         users, ranks = np.concatenate(hit_users), np.concatenate(hit_ranks)
         return Hits(users, ranks, self._truth_sizes, best_ranks[allowed])
+
+
+def candidate_ids(items: Any) -> np.ndarray | None:
+    """`items` as an array, since an iterator would be empty for the second model."""
+    return None if items is None else id_list(items, "items", "item")
 
 
 def _without_seen(test: Interactions, seen: Interactions) -> Interactions:

@@ -11,7 +11,7 @@ import pandas as pd
 from swar._common.options import check_flag, check_int
 from swar._common.parallel import progress_bar
 from swar._interactions import Interactions, as_interactions
-from swar._judging import Judge
+from swar._judging import Judge, candidate_ids
 from swar._metrics import Metric
 from swar._optimiser import Optimiser
 from swar._recommender import RuleRecommender
@@ -51,7 +51,7 @@ def tune(
         raise ValueError(f"metric={metric!r} ignores relevance, so it cannot guide a search")
     if budget is not None:
         budget = check_int("budget", budget, minimum=1, maximum=MAX_BUDGET)
-    exclude_seen = check_flag("exclude_seen", exclude_seen)
+    items, exclude_seen = candidate_ids(items), check_flag("exclude_seen", exclude_seen)
     generator = seeded_generator(random_state)
     final = RuleRecommender().set_params(**fixed).fit(log)
     splits = validation_folds(log, validation, final.target_events, exclude_seen, generator)

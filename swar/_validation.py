@@ -40,6 +40,8 @@ def validation_folds(
         )
     folds, users = [], 0
     for train, test in splits:
+        if not _holds(train, target_events):
+            break
         test = test._select(test._user.is_in(train.users))
         if exclude_seen and len(test):
             targets = train._select(train._has_event(target_events, "target_events"))
@@ -53,14 +55,15 @@ def validation_folds(
     if not folds:
         raise ValueError(
             "the validation split holds out no new item of a user who is in its training part, "
-            "so there is nothing to tune on; try another validation, or a larger log"
+            "so there is nothing to tune on; try another validation (--validation), such as "
+            "'random', or a larger log"
         )
     return folds
 
 
 def _by_last(log: Interactions, events: Any, _: np.random.Generator) -> Iterator[Split]:
     """Each fold's test set comes from the previous fold's training set."""
-    while _holds(log, events):
+    while True:
         log, test = split_last(log, event=events, min_items=MIN_ITEMS)
         yield log, test
 
@@ -68,7 +71,7 @@ def _by_last(log: Interactions, events: Any, _: np.random.Generator) -> Iterator
 def _by_time(log: Interactions, events: Any, _: np.random.Generator) -> Iterator[Split]:
     if log._time is None:
         raise ValueError("validation='time' needs times, but the log has none")
-    while log._time is not None and _holds(log, events):
+    while log._time is not None and len(log):
         later = np.sort(log._time[log._time > log._time.min()])
         if not len(later):
             return
@@ -93,7 +96,7 @@ def _sampled_rows(log: Interactions, generator: np.random.Generator) -> np.ndarr
 
 
 def _holds(log: Interactions, events: Any) -> bool:
-    """Whether anything is left to split: early parts of a log may lack an event type."""
+    """Whether a model can be fitted: early parts of a log may lack an event type."""
     if events is None or log._event is None:
         return len(log) > 0
     return bool((log._event.ids.lookup(events) >= 0).all())

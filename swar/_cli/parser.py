@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 
 from swar import __version__
 from swar._cli.flags import (
@@ -29,6 +30,9 @@ def build_parser() -> ArgumentParser:
 
 
 def _run_command(args: Namespace) -> None:
+    source, output = (Path(getattr(args, name, None) or "") for name in ("source", "output"))
+    if output.is_file() and source.is_file() and output.samefile(source):
+        raise ValueError(f"-o {output} would overwrite the input; give another name")
     getattr(import_module("swar._cli.commands"), args.command)(args)
 
 

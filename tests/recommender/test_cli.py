@@ -211,6 +211,7 @@ def test_rules(table, log):
         ("recommend log.csv --method popularity --adjustment 1", "no option 'adjustment'"),
         ("recommend log.csv --items-col sku", "--items-col does not apply without --items"),
         ("recommend log.csv -o absent/out.csv", "its folder does not exist"),
+        ("fit log.csv -o ./log.csv", "would overwrite the input"),
         ("recommend log.csv --baskets --user-col 0", "does not apply to --baskets"),
         ("evaluate log.csv --split time", "--at"),
         ("evaluate log.csv --split random --hold-out 1", "--hold-out does not apply"),

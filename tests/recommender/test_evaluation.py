@@ -153,6 +153,11 @@ def test_compare_treats_another_librarys_lists_as_it_treats_a_model(split):
     assert table.loc["ours"].tolist() == table.loc["theirs"].tolist()
 
 
+def test_an_iterator_of_items_serves_every_model(split):
+    table = swar.compare(dict.fromkeys("ab", swar.UserCF()), *split, items=iter(range(100, 120)))
+    assert table.loc["a", "recall@20"] == table.loc["b", "recall@20"] > 0
+
+
 @pytest.mark.parametrize("metric", ["ndcg", "ndcg@0", "auc@5", "ndcg@1.5", []])
 def test_an_unknown_metric_shows_how_to_write_one(metric):
     with pytest.raises(ValueError, match="such as 'ndcg@10'"):

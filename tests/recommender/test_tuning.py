@@ -92,6 +92,11 @@ def test_no_fold_holds_its_answers(validation):
         assert bought.merge(held_out, on=["user", "item"]).empty
 
 
+def test_a_target_event_that_starts_late_ends_the_folds():
+    frame = simulated_log(0).query("event != 'buy' or time > 33")
+    assert len(swar.tune(frame, validation="time", target_events=["buy"], budget=3).tuning_) == 3
+
+
 @pytest.mark.parametrize("dated", [False, True])
 @pytest.mark.parametrize("fixed", [{}, {"similarity": None}, {"similarity_power": 0}])
 def test_every_corner_of_the_search_space_is_a_valid_model(fixed, dated):
