@@ -144,6 +144,7 @@ class Interactions:
             (np.ones(len(self), bool), (self._user.codes, self._item.codes)),
             shape=(len(self.users), len(self.items)),
         )
+        touched.sum_duplicates()  # SciPy 1.13.0 does not do so itself
         return touched.astype(np.float32), self.users, self.items
 
     def __len__(self) -> int:
