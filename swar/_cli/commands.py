@@ -20,7 +20,6 @@ from swar._common.extras import require
 from swar._common.formats import open_text
 from swar._common.frames import folded
 from swar._common.output import write_table
-from swar._common.paths import check_writable
 from swar._common.plotting import save_figure
 from swar._metrics import DEFAULT_METRICS
 from swar._nameling import METRIC, PUBLISHED, TARGET_EVENT
@@ -115,8 +114,6 @@ def evaluate(args: Namespace) -> None:
 
 
 def tune(args: Namespace) -> None:
-    if args.trials:
-        check_writable(args.trials)
     log = inputs.read_log(args, args.source)
     model = swar.tune(
         log,
@@ -205,7 +202,6 @@ def _check_plot(args: Namespace) -> None:
     """Before the work, not after it."""
     if args.plot:
         require("matplotlib").use("Agg")
-        check_writable(args.plot)
         if Path(args.plot).suffix.lower() not in PLOT_SUFFIXES:
             raise ValueError(f"--plot {args.plot} must end in one of {', '.join(PLOT_SUFFIXES)}")
 

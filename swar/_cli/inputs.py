@@ -16,6 +16,7 @@ from swar._common.cli import table_options
 from swar._common.formats import EXCEL_SUFFIXES, PARQUET_SUFFIXES, Notation
 from swar._common.frames import listed, matching_columns
 from swar._common.model_file import is_model_file
+from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
 from swar._ids import Ids
 from swar._interactions import Interactions
@@ -23,6 +24,7 @@ from swar._model import Recommender
 from swar._splitting import Split
 
 COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
+INPUT_FLAGS = ("source", "like", "items", "users", "exclude", "test", "names")
 SPLIT_FLAGS = {
     "last": {"hold_out": "n", "min_items": "min_items", "ties": "ties"},
     "time": {"at": "at"},
@@ -36,6 +38,16 @@ def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
         value = getattr(args, name, None)
         if value is not None and value is not False:
             raise ValueError(f"{flag(name)} does not apply {reason}")
+
+
+def check_outputs(args: Namespace) -> None:
+    """Before the work, not after it. Only a saved model may be replaced, and only by a model."""
+    inputs = [*given(args, INPUT_FLAGS).values(), *getattr(args, "lists", ())]
+    for name, path in given(args, ["output", "trials", "plot"]).items():
+        saves_model = name == "output" and args.command in ("fit", "tune")
+        check_writable(path)
+        if not (saves_model and is_model_file(path)):
+            check_not_input(path, *inputs)
 
 
 def read_log(args: Namespace, path: str) -> Interactions:

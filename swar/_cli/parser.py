@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 
 from swar import __version__
 from swar._cli.flags import (
@@ -30,9 +29,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _run_command(args: Namespace) -> None:
-    source, output = (Path(getattr(args, name, None) or "") for name in ("source", "output"))
-    if output.is_file() and source.is_file() and output.samefile(source):
-        raise ValueError(f"-o {output} would overwrite the input; give another name")
+    import_module("swar._cli.inputs").check_outputs(args)
     getattr(import_module("swar._cli.commands"), args.command)(args)
 
 

@@ -100,6 +100,13 @@ def test_a_log_and_its_saved_model_give_pythons_lists(run, table, log, flags, mo
         assert_same(table(f"recommend {source} -n 3"), expected)
 
 
+def test_only_a_model_may_replace_a_saved_model(run):
+    run("fit log.csv -o model")
+    run("fit model --adjustment 9 -o model")
+    run("recommend model -o model", status=1)
+    assert swar.load("model").adjustment == 9
+
+
 def test_every_option_of_the_model_has_a_flag(capsys):
     with pytest.raises(SystemExit):
         main(["recommend", "--help"])
@@ -211,7 +218,8 @@ def test_rules(table, log):
         ("recommend log.csv --method popularity --adjustment 1", "no option 'adjustment'"),
         ("recommend log.csv --items-col sku", "--items-col does not apply without --items"),
         ("recommend log.csv -o absent/out.csv", "its folder does not exist"),
-        ("fit log.csv -o ./log.csv", "would overwrite the input"),
+        ("fit log.csv -o ./log.csv", "input"),
+        ("tune log.csv --trials log.csv", "input"),
         ("recommend log.csv --baskets --user-col 0", "does not apply to --baskets"),
         ("evaluate log.csv --split time", "--at"),
         ("evaluate log.csv --split random --hold-out 1", "--hold-out does not apply"),
