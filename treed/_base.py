@@ -115,7 +115,13 @@ class TreedEstimator(BaseEstimator):
         data = training_data(family, design, values, response)
         del columns, values  # any converted copies of columns
         run = {"seed": seed, "n_jobs": self.n_jobs, "client": client}
-        return self._adopt(fit_forest(data, design, response, settings, **run))
+        forest = fit_forest(data, design, response, settings, **run)
+        if not forest.is_finite():
+            raise ValueError(
+                f"the fit of {response.name!r} overflowed; bring the response, sample_weight, the "
+                "offset and the prior's scales nearer to 1, or use standardize=True"
+            )
+        return self._adopt(forest)
 
     @property
     def trees_(self) -> list[Tree]:

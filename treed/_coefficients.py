@@ -21,7 +21,10 @@ def coefficients_table(
     estimates, covariance = _contrasts(forest, leaves)
     to_units = _to_user_units(forest.design, per)
     estimates = estimates @ to_units.T
-    errors = np.sqrt(np.maximum(np.einsum("at,lota->loa", to_units, covariance @ to_units.T), 0))
+    sizes = np.abs(to_units).max(axis=1)  # taken out before squaring, which could overflow
+    directions = to_units / sizes[:, None]
+    variances = np.einsum("at,lota->loa", directions, covariance @ directions.T)
+    errors = sizes * np.sqrt(np.maximum(variances, 0))
     margins = errors * _critical_values(forest, leaves, level)[:, None, None]
     constant = forest.leaves.lower[leaves] == forest.leaves.upper[leaves]
 

@@ -149,6 +149,14 @@ def as_numbers(values: Any, where: str) -> NDArray[Any]:
     return numbers
 
 
+def check_spread(spread: float, where: str) -> None:
+    """A variance must not underflow, nor a slope's overflow."""
+    if 0 < spread < 1 / LARGEST_NUMBER:
+        raise ValueError(
+            f"{where} varies by only {spread:g}, less than {1 / LARGEST_NUMBER:g}; rescale it"
+        )
+
+
 def _factorize(values: Any, where: str) -> tuple[NDArray[np.intp], Any]:
     try:
         return pd.factorize(values)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swar import _core
-from treed._columns import SECONDS_A_DAY, Columns, Levels
+from treed._columns import SECONDS_A_DAY, Columns, Levels, check_spread
 from treed._posterior import MISSING_CODE, Floats
 
 UNSEEN_CODE = MISSING_CODE - 1  # of a level that training did not have
@@ -48,10 +48,9 @@ class NumericFeature:
     def term_scales(self) -> Floats:
         return np.array([self.sd or 1.0])
 
-    @property
-    def round_step(self) -> float:
-        """A power of ten near the standard deviation, and at least 1 for whole numbers."""
-        step = 10.0 ** math.floor(math.log10(self.sd or 1) + 0.3)
+    def round_step(self, span: float) -> float:
+        """A power of ten near the standard deviation and within `span`; whole for whole numbers."""
+        step = 10.0 ** math.floor(math.log10(min(2 * self.sd, 1.001 * span) or 1))
         return max(step, 1) if (2 * self.cuts % 1 == 0).all() and len(self.cuts) else step
 
     def read(self, columns: Columns, position: int) -> NDArray[Any]:
@@ -144,6 +143,7 @@ def learn_numeric(
         distinct, inverse = np.unique(values, return_inverse=True)
         mass = np.bincount(inverse, weights)
     span = distinct[-1] - distinct[0]
+    check_spread(span, f"column {name!r}")
     gaps = [(distinct[at], distinct[at + 1]) for at in _bin_ends(mass, max_bins)]
     cuts = [_time_between(*gap) if is_time else _cut_between(*gap, span) for gap in gaps]
     mean, sd = weighted_moments(distinct, mass)

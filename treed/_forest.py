@@ -108,6 +108,10 @@ class Forest:
             sums[splits] = sums[splits + 1] + sums[self.right_child[splits]]
         return sums
 
+    def is_finite(self) -> bool:
+        fitted = (self.leaves, self.trees, self.run.traces, self.hyperparameters)
+        return all(np.isfinite(array).all() for part in fitted for array in vars(part).values())
+
     def read(self, X: Any, reader: str) -> Values:
         """Check new rows, on behalf of the class named `reader`."""
         values = self.design.read(X, reader)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
 from swar._common.frames import is_frame, to_pandas
-from treed._columns import as_numbers, faithful
+from treed._columns import LARGEST_NUMBER, as_numbers, check_spread, faithful
 from treed._design import require_all
 from treed._posterior import MAX_CLASSES, Floats
 
@@ -66,7 +66,11 @@ def read_numbers(y: Any, sample_weight: Any, n_rows: int, family: str) -> Respon
                 "counts as the response and name the denominator's column in exposure",
                 stacklevel=4,
             )
+    if family in LOG_LINK_FAMILIES:
+        sound = (values == 0) | (values >= 1 / LARGEST_NUMBER)
+        require_all(sound, values, f"{where} must not be as near 0 as {1 / LARGEST_NUMBER:g}")
     rows, weights = read_weights(sample_weight, n_rows)
+    check_spread(np.ptp(values[rows]), where)
     return Response(name, rows, values[rows], weights)
 
 

@@ -139,22 +139,28 @@ def _effects(forest: Forest) -> str:
 
 def _strongest_effects(forest: Forest) -> pd.DataFrame:
     """Rows of the best tree's coefficients, each for a round step and with a `term` to print."""
+    design, fits, leaves = forest.design, forest.leaves, forest.leaves_of(forest.best)
     table = coefficients_table(forest, forest.best, level=0.95, exponentiate=False, per="unit")
-    steps = [("", 1.0), *(_step(feature) for feature, _ in forest.design.terms)]
-    words, sizes = zip(*(steps * (len(table) // len(steps))), strict=True)
-    table["term"] = [label + word for label, word in zip(term_labels(table), words, strict=True)]
+    table = table[table.leaf.isin(np.argsort(-fits.weight[leaves], kind="stable")[:LEAVES_SHOWN])]
+    table = strongest_terms(table, max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(leaves))).copy()
+    spans = (fits.upper[leaves] - fits.lower[leaves]) * design.scales
+    steps = [
+        _step(design.terms[term][0], spans[leaf, term])
+        for leaf, term in zip(table.leaf, table.index % (len(design.terms) + 1) - 1, strict=True)
+    ]
     for end in ("estimate", "lower", "upper"):
-        table[end] *= np.array(sizes)
-    weights = forest.leaves.weight[forest.leaves_of(forest.best)]
-    table = table[table.leaf.isin(np.argsort(-weights, kind="stable")[:LEAVES_SHOWN])]
-    return strongest_terms(table, max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights)))
+        table[end] *= np.array([size for _, size in steps])
+    labels = zip(term_labels(table), steps, strict=True)
+    return table.assign(term=[label + words for label, (words, _) in labels])
 
 
-def _step(feature: Feature) -> tuple[str, float]:
+def _step(feature: Feature, span: float) -> tuple[str, float]:
     """The change in a term that its effect is given for, in words and as a number."""
     if not isinstance(feature, NumericFeature):
         return "", 1.0
-    return f" +{feature.round_step:,.12g}{' days' * feature.is_time}", feature.round_step
+    step = feature.round_step(span)
+    unit = (" day" if step == 1 else " days") if feature.is_time else ""
+    return f" +{step:,.12g}{unit}", step
 
 
 def _ratios(log_ratios: Floats) -> list[str]:

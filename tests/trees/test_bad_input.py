@@ -66,6 +66,8 @@ def test_every_option_out_of_range(option):
         ("negative_binomial", -1, "'y' must be a count, never negative, but holds -1"),
         ("gamma", 0, "'y' must be positive for family='gamma', but holds 0 at row 3"),
         ("gaussian", np.nan, r"'y' must be present in every row, but holds .*NaN.* at row 3"),
+        ("gamma", 1e-300, "'y' must not be as near 0 as 1e-100, but holds 1e-300"),
+        ("poisson", 1e20, r"'y' must be a count up to 1e\+15"),
         ("gaussian", np.inf, "'y' holds inf"),
         ("gaussian", "12 kg", "'y' must hold numbers, but holds '12 kg'"),
         ("binomial", None, "'y' must be present in every row, but holds .* at row 3"),
@@ -121,6 +123,7 @@ def test_a_bad_feature_is_named(column, message):
         (pd.DataFrame(index=range(3)), {}, "X must have 1 to 10,000 columns, not 0"),
         (np.ones((3, 10_001)), {}, "X must have 1 to 10,000 columns"),
         (np.eye(3).repeat(400, axis=1), {"regress_on": None}, "regress_on makes 1,200 terms"),
+        (np.eye(3) * 1e-200, {}, "column 'x0' varies by only 1e-200"),
         (np.ones(3), {}, "Expected 2D array"),
         (sparse.eye(3), {}, "dense data is required"),
         ("table.csv", {}, "X must be an array or a data frame"),
@@ -251,7 +254,7 @@ def odd_problems(draw):
 
     def column():
         values = generator.integers(draw(st.sampled_from([1, 2, 50])), size=n_rows) + 1.0
-        values *= draw(st.sampled_from([1, 1, 1, 1e-300, 1e-20, 1e12, 1e95]))
+        values *= draw(st.sampled_from([1, 1, 1, 1e-99, 1e-20, 1e12, 1e95]))
         values[: draw(st.sampled_from([0, 0, 1]))] = draw(st.sampled_from(EXTREMES))
         return values
 
@@ -268,14 +271,13 @@ def odd_problems(draw):
 @given(odd_problems())
 def test_odd_problems_give_a_sound_model_or_a_clear_error(tmp_path_factory, problem):
     model, X, y, weights = problem
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        warnings.simplefilter("error", RuntimeWarning)
-        try:
+    try:
+        with warnings.catch_warnings(action="ignore"):
             model.fit(X, y, weights)
-        except ValueError as error:
-            assert any(word in str(error) for word in ("'y'", "'x", "sample_weight", *EDGE_OPTIONS))
-            return
+    except ValueError as error:
+        assert any(word in str(error) for word in ("'y'", "'x", "sample_weight", *EDGE_OPTIONS))
+        return
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
         counted = X if weights is None else X[weights > 0]
         predicted = means(model, counted)
         assert np.isfinite(predicted).all()

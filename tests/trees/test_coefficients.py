@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from tests.trees.simulated import estimator, features, fitted, response
+
+sm = pytest.importorskip("statsmodels.api")
 
 ONE_GLM = {"max_depth": 0, "prior_scale": 1e4, "extrapolate": True}
 FAMILIES = {

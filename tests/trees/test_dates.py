@@ -41,16 +41,16 @@ def test_sql_and_rules_route_times_exactly(step):
 
 
 @pytest.mark.parametrize(
-    "column",
+    "convert",
     [
-        DATES.dt.date,
-        DATES.dt.as_unit("s"),
-        DATES.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
-        DATES.astype("timestamp[ms][pyarrow]").astype("date32[pyarrow]"),
+        lambda dates: dates.dt.date,
+        lambda dates: dates.dt.as_unit("s"),
+        lambda dates: dates.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        lambda dates: dates.astype("timestamp[ms][pyarrow]").astype("date32[pyarrow]"),
     ],
 )
-def test_every_type_of_date_gives_the_same_model(column):
-    X = pd.DataFrame({"day": DATES})
+def test_every_type_of_date_gives_the_same_model(convert):
+    X, column = pd.DataFrame({"day": DATES}), convert(DATES)
     assert_array_equal(fit(column).predict(X), fit(DATES).predict(X.assign(day=column)))
 
 

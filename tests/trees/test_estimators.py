@@ -92,7 +92,7 @@ def test_columns_are_known_by_name():
         model.predict(X.drop(columns="b"))
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(2.0**-23, 0), (1, 1e9), (1e90, 0), (1e-200, 0)])
+@pytest.mark.parametrize(("scale", "shift"), [(2.0**-23, 0), (1, 1e9), (1e90, 0), (1e-90, 0)])
 def test_a_features_units_do_not_matter(scale, shift):
     X, y = table("gaussian")
     X["a"] = (X.a * 1024).round() / 1024  # so that adding 1e9 rounds nothing

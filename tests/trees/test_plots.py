@@ -2,7 +2,6 @@
 
 from itertools import combinations
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import treed
 from tests.trees.simulated import estimator, fitted, table
+from treed._summary import summarize
+
+plt = pytest.importorskip("matplotlib.pyplot")
 
 
 @pytest.fixture(autouse=True)
@@ -97,8 +99,6 @@ def test_dollar_signs_start_no_formula():
 
 
 def test_the_summary_closes_a_large_trees_small_branches(large_tree):
-    from treed._summary import summarize
-
     ends = [line for line in summarize(large_tree._forest).splitlines() if "→" in line]
     assert len(ends) == 20 < large_tree.n_leaves == str(large_tree).count("→")
     assert sum(int(line.split("n = ")[1].split()[0]) for line in ends) == 1500
