@@ -41,7 +41,7 @@ def rp3beta(matrix: sparse.csr_matrix, threads: int) -> Any:
 
     quiet = {"num_threads": threads, "verbose": False}
     neighbours = similaripy.rp3beta(matrix.T, k=200, alpha=1, beta=0.3, **quiet)
-    return similaripy.dot_product(matrix, neighbours.T, k=LIST_LENGTH, filter_cols=matrix, **quiet)
+    return similaripy.dot_product(matrix, neighbours, k=LIST_LENGTH, filter_cols=matrix, **quiet)
 
 
 def item_cosine(matrix: sparse.csr_matrix, threads: int) -> Any:
