@@ -2,6 +2,8 @@
 
 It depends on the log's set of rows and not on their order, and on no option of the formula.
 Items are numbered by rank (falling popularity, then id), and features by item rank, then event.
+Users are numbered by their most popular features. Those with near numbers then share most of
+their neighbours, which the kernels walk once for all of them and find close together in memory.
 """
 
 from __future__ import annotations
@@ -56,13 +58,16 @@ class Index:
         self._rank_items(tally(taken.columns, len(log.items)))
 
         ranked_keys = self.item_ranks[items].astype(np.int64) * self.event_count + events
-        self.feature_keys, renumbering = np.unique(ranked_keys, return_inverse=True)
-        self.histories = histories.relabelled(renumbering.astype(np.int32))
-        self.targets = self.histories if plain else taken.relabelled(self.item_ranks)
-        self.seen = self.targets
-        if histories is not whole:
-            self.seen = whole.relabelled(self.item_ranks[target_of])
-        del whole, histories, taken  # lowers the peak
+        self.feature_keys, renumbering = _sorted_with_places(ranked_keys)
+        is_capped = histories is not whole
+        histories = histories.relabelled(renumbering)
+        self.user_codes = histories.alike_together()
+        self.user_rows = _inverse(self.user_codes)
+        self.histories = histories.reordered(self.user_codes)
+        del histories  # lowers the peak
+        self.targets = self.histories if plain else self._by_row(taken, self.item_ranks)
+        self.seen = self._by_row(whole, self.item_ranks[target_of]) if is_capped else self.targets
+        del whole, taken
 
         self.takers = self.targets.transposed(len(log.items))
         holders = self.takers if plain else self.histories.transposed(len(keys))
@@ -76,17 +81,17 @@ class Index:
     @cached_property
     def feature_ages(self) -> Reals:
         """age_a, beside `histories.columns`."""
-        return self._capped(_with_ages(*self._by_user(self._times))).reals
+        return self._by_feature(_with_ages(*self._by_user(self._times)))
 
     @cached_property
     def last_taken(self) -> Reals:
         """When each user last took each target, beside `targets.columns`."""
-        return self._by_target(self._capped(self._by_user(self._times)[1]).reals)
+        return self._by_target(self._by_feature(self._by_user(self._times)[1]))
 
     @cached_property
     def first_taken(self) -> Reals:
         """When each user first took each target, beside `targets.columns`."""
-        return -self._by_target(self._capped(self._by_user(-self._times)[1]).reals)
+        return -self._by_target(self._by_feature(self._by_user(-self._times)[1]))
 
     @cached_property
     def ages(self) -> Ages:
@@ -116,9 +121,7 @@ class Index:
     def _rank_items(self, popularity_by_code: np.ndarray) -> None:
         self.item_codes = np.argsort(-popularity_by_code, kind="stable").astype(np.int32)
         self.popularity = popularity_by_code[self.item_codes]
-        # The spare last entry maps MISSING to itself.
-        self.item_ranks = np.full(len(self.item_codes) + 1, MISSING, np.int32)
-        self.item_ranks[self.item_codes] = np.arange(len(self.item_codes))
+        self.item_ranks = _inverse(self.item_codes)
 
     @property
     def _times(self) -> Reals:
@@ -150,6 +153,13 @@ class Index:
             return holders
         return holders.trimmed(limit, holders._replace(values=None).youngest(limit, same_draw=True))
 
+    def _by_row(self, by_user: Rows, labels: Codes) -> Rows:
+        return by_user.relabelled(labels).reordered(self.user_codes)
+
+    def _by_feature(self, whole: Rows) -> Reals:
+        """From each user's distinct features, their values beside `histories.columns`."""
+        return self._capped(whole).reordered(self.user_codes).reals
+
     def _by_target(self, values: Reals) -> Reals:
         """From values beside `histories.columns`, the largest for each target."""
         target_of = self._target_items(self.feature_keys)
@@ -159,6 +169,18 @@ class Index:
         """The item in each feature's key, or MISSING if its event is no target."""
         items, events = np.divmod(keys, self.event_count)
         return np.where(np.isin(events, self.target_events), items, MISSING).astype(np.int32)
+
+
+def _inverse(order: np.ndarray) -> Codes:
+    """Each number's place in `order`. A spare last entry maps MISSING to itself."""
+    places = np.full(len(order) + 1, MISSING, np.int32)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _sorted_with_places(keys: np.ndarray) -> tuple[np.ndarray, Codes]:
+    order = np.argsort(keys)
+    return keys[order], _inverse(order)[:-1]
 
 
 def _with_ages(events: Rows, latest: Rows) -> Rows:

@@ -333,7 +333,7 @@ class Recommender(Estimator):
             return
         usual = np.quantile(sizes, 0.99, method="lower")
         if sizes.max() > EXTREME_RATIO * usual:
-            [user] = state.index.log.users[[sizes.argmax()]].tolist()
+            [user] = state.index.log.users[state.index.user_codes[[sizes.argmax()]]].tolist()
             warnings.warn(
                 f"user {user!r} has {sizes.max():,} features, where 99% of users have at most "
                 f"{usual:,}; if that is a bot, set max_history (--max-history) to limit its effect",

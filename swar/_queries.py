@@ -86,7 +86,13 @@ def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
     histories = index.histories
     if formula.half_life is not None and index.log._time is not None:
         histories = histories._replace(values=index.feature_ages)
-    return Queries(codes, histories, known=True, seen=index.seen)
+    return Queries(_user_rows(index, codes), histories, known=True, seen=index.seen)
+
+
+def _user_rows(index: Index, codes: Codes) -> Codes:
+    """A code past the log's users is its own row, which the index lacks."""
+    count = len(index.user_codes)
+    return np.where(codes < count, index.user_rows[np.minimum(codes, count)], codes)
 
 
 def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
@@ -164,7 +170,9 @@ def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Ro
     users = audience.lookup(id_array(pairs.iloc[:, 0], "user"))
     ranks = index.item_ranks[index.log._item.ids.lookup(pairs.iloc[:, 1])]
     found = (users != MISSING) & (ranks != MISSING)
-    return Rows.grouped(users[found], ranks[found], len(audience.known) + len(audience.new))
+    return Rows.grouped(
+        _user_rows(index, users[found]), ranks[found], len(audience.known) + len(audience.new)
+    )
 
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:

@@ -68,6 +68,18 @@ class Rows(NamedTuple):
         size = offsets[-1]
         return Rows(offsets, columns[:size], None if values is None else values[:size])
 
+    def alike_together(self) -> Codes:
+        """An order of the rows by their two smallest columns."""
+        leading = np.empty(len(self.offsets) - 1, np.int64)
+        _core.leading_columns(self, leading)
+        return np.argsort(leading, kind="stable").astype(np.int32)
+
+    def reordered(self, order: Codes) -> Rows:
+        """The same rows in another order."""
+        columns, values = np.empty_like(self.columns), _empty_like(self.values)
+        _core.take_rows(self, order, columns, values)
+        return Rows(_offsets(self.lengths()[order]), columns, values)
+
     def youngest(self, limit: int, *, same_draw: bool = False) -> NDArray[np.bool_]:
         """Marks each row's `limit` entries of least value (age). A fixed draw breaks ties."""
         kept = np.ones(len(self.columns), bool)

@@ -183,14 +183,9 @@ def _rank_task(shared: tuple[Scorer, Queries, int, int], task: range, control: C
 
 
 def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
-    """An order within each block that brings queries with the same popular features together.
-
-    They share most of their neighbours, which the kernel then walks once for all of them.
-    """
-    leading = np.zeros(len(queries.rows), np.int64)
-    if queries.histories is not None:
-        _core.leading_columns(queries.histories, queries.rows, leading)
-    return np.lexsort((leading, np.arange(len(leading)) // block_size))
+    """Each block's queries in the order of their rows, in which the index has alike users near."""
+    blocks = np.arange(len(queries.rows)) // block_size
+    return np.argsort(blocks << 32 | queries.rows + 1)
 
 
 def _split(block: range, row_size: int) -> list[range]:

@@ -34,6 +34,7 @@ cdef extern from "simd/votes.h" nogil:
         uint16_t sum
 
     int lowest_set_bit(uint64_t mask)
+    void ask_for_huge_pages(void* start, size_t size)
     void prefetch_line(const void* address)
     void prefetch_row(const SparseRows* rows, int64_t row)
     void prefetch_rows(const SparseRows* rows, const int32_t* users, int64_t at, int64_t count)
@@ -62,6 +63,7 @@ cdef extern from "simd/largest.h" nogil:
 
 cdef enum:
     SCRATCH_ALIGNMENT = 64  # a cache line
+    HUGE_PAGE = 1 << 21
     MAX_SCRATCH_BLOCKS = 16
 
 ctypedef struct CodeList:
@@ -123,11 +125,22 @@ cdef class RuleScratch:
         for block in range(self.block_count):
             free(self.blocks[block])
 
-    cdef void* zeros(self, int64_t count, size_t size) except NULL:
+    cdef void* zeros(
+        self, int64_t count, size_t size, size_t alignment=SCRATCH_ALIGNMENT
+    ) except NULL:
         assert self.block_count < MAX_SCRATCH_BLOCKS
-        cdef char* block = <char*>calloc(count * size + SCRATCH_ALIGNMENT, 1)
+        cdef char* block = <char*>calloc(count * size + alignment, 1)
         if block == NULL:
             raise MemoryError(f"could not allocate {count * size:,} bytes of working memory")
         self.blocks[self.block_count] = block
         self.block_count += 1
-        return block + (SCRATCH_ALIGNMENT - <uintptr_t>block % SCRATCH_ALIGNMENT)
+        return block + (alignment - <uintptr_t>block % alignment)
+
+    cdef void* dense_zeros(self, int64_t count, size_t size) except NULL:
+        """For a table that is read all over, where small pages would overrun the address cache."""
+        cdef int64_t pages = (count * size + HUGE_PAGE // 2) // HUGE_PAGE
+        if pages == 0:
+            return self.zeros(count, size)
+        cdef void* table = self.zeros(pages + 1, HUGE_PAGE, HUGE_PAGE)
+        ask_for_huge_pages(table, pages * HUGE_PAGE)
+        return table

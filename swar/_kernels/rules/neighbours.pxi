@@ -53,7 +53,7 @@ cdef class Neighbourhood(RuleScratch):
         self.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
         self.sums = <double*>self.zeros(slots, sizeof(double))
         self.similarities = <double*>self.zeros(slots, sizeof(double))
-        self.meeting.marks = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
+        self.meeting.marks = <int32_t*>self.dense_zeros(formula.user_count, sizeof(int32_t))
         self.meeting.repeats = <int32_t*>self.zeros(slots, sizeof(int32_t))
         self.meeting.users, self.meeting.overlaps = self.users, self.sums
 

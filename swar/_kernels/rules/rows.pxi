@@ -147,17 +147,33 @@ def mark_youngest(rows, int64_t limit, int64_t longest, bint same_draw, uint8_t[
                 kept_out[entry] = trimming_key(&source, entry, salt) >= least
 
 
-def leading_columns(rows, const int32_t[::1] chosen, int64_t[::1] pairs_out):
-    """Each chosen row's two smallest columns as one sortable number."""
+def leading_columns(rows, int64_t[::1] pairs_out):
+    """Each row's two smallest columns as one sortable number."""
     cdef SparseRows source = borrow_rows(rows)
     cdef CodeList row
     cdef int64_t position, k
     cdef int32_t first, second
     with nogil:
-        for position in range(chosen.shape[0]):
-            row = row_codes(&source, chosen[position])
+        for position in range(source.count):
+            row = row_codes(&source, position)
             first = second = INT32_MAX
             for k in range(row.count):
                 second = min(second, max(first, row.codes[k]))
                 first = min(first, row.codes[k])
             pairs_out[position] = <int64_t>first << 32 | second
+
+
+def take_rows(rows, const int32_t[::1] order, int32_t[::1] columns_out, double[::1] values_out):
+    """Copy the rows in `order`, one after another."""
+    cdef SparseRows source = borrow_rows(rows)
+    cdef int64_t position, start, length, place = 0
+    with nogil:
+        for position in range(order.shape[0]):
+            start = source.offsets[order[position]]
+            length = source.offsets[order[position] + 1] - start
+            if length:
+                memcpy(&columns_out[place], source.columns + start, length * sizeof(int32_t))
+            if length and source.values:
+                memcpy(&values_out[place], source.values + start, length * sizeof(double))
+            poll_interrupt(place, place + length)
+            place += length

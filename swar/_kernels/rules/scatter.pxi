@@ -16,7 +16,7 @@ cdef class VoteScatter(RuleScratch):
         self.formula = voting.formula
         if self.formula.sequence_curve:
             self.sequence = SequenceScatter(voting)
-        self.totals = <double*>self.zeros(self.formula.item_count, sizeof(double))
+        self.totals = <double*>self.dense_zeros(self.formula.item_count, sizeof(double))
 
     cdef int rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""

@@ -46,8 +46,8 @@ cdef class VoteScreen(RuleScratch):
         self.formula = formula
         self.has_voted = <uint64_t*>self.zeros(formula.user_count // 64 + 1, sizeof(uint64_t))
         self.voters = <int32_t*>self.zeros(voters, sizeof(int32_t))
-        self.votes = <QueryLanes*>self.zeros(formula.user_count, sizeof(QueryLanes))
-        self.sums = <QueryLanes*>self.zeros(formula.item_count + 1, sizeof(QueryLanes))
+        self.votes = <QueryLanes*>self.dense_zeros(formula.user_count, sizeof(QueryLanes))
+        self.sums = <QueryLanes*>self.dense_zeros(formula.item_count + 1, sizeof(QueryLanes))
         self.leaders = <LaneScores*>self.zeros(keys_size, sizeof(LaneScores))
         self.hits = <LaneHit*>self.zeros(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
         self.weight_of = <double*>self.zeros(formula.user_count, sizeof(double))

@@ -19,6 +19,21 @@ SIMD_INLINE int lowest_set_bit(uint64_t mask) {
 }
 #endif
 
+#if defined(__clang__)
+#define NOT_UNROLLED _Pragma("nounroll") /* a remainder would be one more wrong guess a row */
+#else
+#define NOT_UNROLLED
+#endif
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+#ifdef MADV_HUGEPAGE
+#define ask_for_huge_pages(start, size) ((void)madvise(start, size, MADV_HUGEPAGE))
+#else
+#define ask_for_huge_pages(start, size) ((void)0)
+#endif
+
 enum {
     QUERY_LANES = 32, /* 16-bit sums of as many queries fill one cache line */
     ROWS_AHEAD = 6
@@ -65,7 +80,7 @@ SIMD_INLINE void add_lane_votes_body(
         const int64_t start = targets->offsets[users[k]], end = targets->offsets[users[k] + 1];
         memset(votes + users[k], 0, sizeof vote);
         if (!trends) {
-            for (int64_t entry = start; entry < end; entry++) {
+            NOT_UNROLLED for (int64_t entry = start; entry < end; entry++) {
                 uint16_t *sum = sums[items[entry]].lane;
                 for (int lane = 0; lane < QUERY_LANES; lane++) sum[lane] += vote.lane[lane];
             }
