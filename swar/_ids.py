@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,6 +26,9 @@ def id_array(values: Any, role: str) -> np.ndarray:
     """
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         values = [values]
+    if type(values) is list and set(map(type, values)) == {int}:  # a query's usual ids, quickly
+        with suppress(OverflowError):
+            return np.array(values, np.int64)
     if hasattr(values, "__array__"):
         array = np.atleast_1d(np.asarray(values))
     else:

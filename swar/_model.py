@@ -16,7 +16,7 @@ from swar._common.options import check_choice, check_float, check_int
 from swar._common.parallel import thread_count
 from swar._common.paths import PathLike
 from swar._estimator import Estimator
-from swar._ids import Codes
+from swar._ids import MAX_IDS, Codes
 from swar._index import Index, Layout
 from swar._interactions import Interactions, as_interactions
 from swar._model_file import save_model
@@ -132,7 +132,7 @@ class Recommender(Estimator):
                 reasons=reasons,
                 on_unknown=on_unknown,
                 client=client,
-                batch_size=np.iinfo(np.int32).max if fill is True else None,
+                batch_size=MAX_IDS if fill is True else None,
             )
         )
         return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
@@ -178,7 +178,7 @@ class Recommender(Estimator):
             ids = audience.ids()
             with closing(blocks):
                 for number, ranked in enumerate(blocks):
-                    yield list_frame(index, ranked, ids[number * size :][:size])
+                    yield list_frame(index, ranked, ids[number * size :][:size], self.n_jobs)
 
         return frames()
 

@@ -61,9 +61,14 @@ class Audience(NamedTuple):
 
 def id_list(values: Any, option: str, role: str) -> np.ndarray:
     """One id or many. A frame is refused, because iterating over it gives its column names."""
-    if is_frame(values):
+    if _is_table(values):
         raise TypeError(f"{option} must be a list of {role} ids, not a frame; pass one column")
     return id_array(values, role)
+
+
+def _is_table(values: Any) -> bool:
+    """`is_frame` asks several libraries, which would take a third of a query's time."""
+    return not isinstance(values, (list, str, int, np.ndarray, np.generic)) and is_frame(values)
 
 
 def known_codes(ids: Ids, wanted: Any) -> Codes:
@@ -136,7 +141,7 @@ def filtered(
     queries = queries._replace(
         exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
     )
-    if exclude is not None and is_frame(exclude):
+    if exclude is not None and _is_table(exclude):
         if audience is None:
             raise TypeError("exclude must be a list of items here, not a frame")
         queries = queries._replace(excluded=_excluded_pairs(index, audience, to_pandas(exclude)))
@@ -177,7 +182,7 @@ def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Ro
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
     """Items, events (None for a bare item) and ages."""
-    if not isinstance(history, list) and is_frame(history):
+    if _is_table(history):
         return _frame_columns(to_pandas(history))
     if history is None or isinstance(history, Mapping):
         raise TypeError(f"history must be a list or a frame, not {type(history).__name__}")
@@ -209,8 +214,9 @@ def _frame_columns(frame: pd.DataFrame) -> tuple[np.ndarray, list[Any], np.ndarr
 
 
 def _refuse_events(events: list[Any]) -> None:
-    if named := [event for event in events if event is not None]:
-        raise ValueError(f"the history has the event {named[0]!r}, but the log has no event types")
+    if events.count(None) < len(events):
+        named = next(event for event in events if event is not None)
+        raise ValueError(f"the history has the event {named!r}, but the log has no event types")
 
 
 def _event_codes(index: Index, events: list[Any]) -> tuple[np.ndarray, np.ndarray]:
@@ -239,6 +245,6 @@ def _numbered_past(count: int, codes: np.ndarray, ids: np.ndarray) -> np.ndarray
     """`codes`, with the distinct unknown ids numbered from `count` on."""
     codes = codes.astype(np.int64)
     unknown = codes == MISSING
-    if unknown.any():
+    if np.count_nonzero(unknown):
         codes[unknown] = count + np.unique(ids[unknown], return_inverse=True)[1]
     return codes

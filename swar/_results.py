@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from swar._antecedents import name_antecedents
+from swar._common.parallel import map_tasks
 from swar._ids import MISSING
 from swar._index import Index
 from swar._scorer import Explained, Ranked
@@ -18,33 +20,50 @@ try:
 except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
 
+THREADED_ROWS = 2**19
 
-def list_frame(index: Index, ranked: Ranked, users: Any = None) -> pd.DataFrame:
+
+def list_frame(
+    index: Index, ranked: Ranked, users: Any = None, n_jobs: int | None = 1
+) -> pd.DataFrame:
     """[user,] item, [label,] score, rank and the reasons. `users` has an id for each list."""
     count, n = ranked.items.shape
-    ranks = np.tile(np.arange(1, n + 1, dtype=np.int32), count)
-    flat = Ranked(*(array.reshape(count * n, *array.shape[2:]) for array in ranked))
     lengths: Any = n
-    if n and (ranked.items[:, -1] == MISSING).any():
-        present = flat.items != MISSING
-        lengths = present.reshape(count, n).sum(axis=1)
-        ranks, flat = ranks[present], Ranked(*(array[present] for array in flat))
+    present: Any = slice(None)
+    if n and np.count_nonzero(ranked.items[:, -1] == MISSING):
+        lengths = np.count_nonzero(ranked.items != MISSING, axis=1)
+        present = ranked.items.ravel() != MISSING
+    items, scores = ranked.items.ravel()[present], ranked.scores.ravel()[present]
+    ranks = np.arange(1, n + 1, dtype=np.int32)
 
-    columns = {} if users is None else {"user": users.repeat(lengths)}
-    columns["item"] = index.log._item.ids.take(flat.items)
+    makers = {} if users is None else {"user": lambda: users.repeat(lengths)}
+    makers["item"] = lambda: index.log._item.ids.take(items)
     if index.labels is not None:
-        columns["label"] = index.labels.take(flat.items)
-    columns |= {"score": flat.scores, "rank": ranks}
-    for place in range(flat.reasons.shape[1]):
-        antecedents, labels = name_antecedents(index, flat.reasons[:, place])
+        makers["label"] = lambda: index.labels.take(items)
+    makers |= {
+        "score": lambda: scores,
+        "rank": lambda: ranks[None].repeat(count, 0).ravel()[present],
+    }
+    columns = _made(makers, n_jobs if len(items) > THREADED_ROWS else 1)
+    for place in range(ranked.reasons.shape[2]):
+        features = ranked.reasons[:, :, place].reshape(count * n, ranked.reasons.shape[3])
+        antecedents, labels = name_antecedents(index, features[present])
         columns[f"reason_{place + 1}"] = antecedents
         if labels is not None:
             columns[f"reason_label_{place + 1}"] = labels
-        contributions = flat.contributions[:, place]
+        contributions = ranked.contributions[:, :, place].ravel()[present]
         columns[f"share_{place + 1}"] = np.divide(
-            contributions, flat.scores, out=np.full(len(ranks), np.nan), where=contributions > 0
+            contributions, scores, out=np.full(len(scores), np.nan), where=contributions > 0
         )
     return _frame(columns)
+
+
+def _made(makers: dict[str, Callable[[], Any]], n_jobs: int | None) -> dict[str, Any]:
+    """Filling long columns, mostly a wait for new memory, can take as long as ranking does."""
+    if n_jobs == 1:
+        return {name: make() for name, make in makers.items()}
+    columns = map_tasks(lambda _, make, __: make(), None, list(makers.values()), n_jobs=n_jobs)
+    return dict(zip(makers, columns, strict=True))
 
 
 def explanation_frame(index: Index, explained: Explained) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swar import _core
-from swar._common.parallel import Control, map_tasks
+from swar._common.parallel import Control, map_tasks, thread_count
 from swar._ids import MISSING, Codes
 from swar._rows import Reals, Rows
 from swar._terms import Terms
@@ -19,9 +19,12 @@ from swar._terms import Terms
 Workspace = TypeVar("Workspace", _core.RuleRanker, _core.RuleExplainer)
 
 LANES = 32  # queries that the kernel screens together
-MAX_TASK_QUERIES = 256
-MAX_TASK_ROWS = 2**16
-TASKS_WANTED = 64  # the same for any n_jobs, so that the threads cannot change a result
+MAX_TASK_QUERIES = 1024
+MAX_TASK_ROWS = 2**18
+TASKS_PER_THREAD = 4
+CLUSTER_THREADS = 16  # a guess, which only sizes the tasks
+
+_UNSTOPPED = Control()
 
 
 class Queries(NamedTuple):
@@ -82,12 +85,13 @@ class Scorer:
         candidates = self.terms.item_codes if queries.candidates is None else queries.candidates
         n = min(n, len(candidates))
         if count <= 1 and client is None:
-            yield self.rank(queries, range(count), n, reasons, Control())
+            yield self.rank(queries, range(count), n, reasons, _UNSTOPPED)
             return
         starts = range(0, max(count, 1), block_size)
         blocks = [range(start, min(start + block_size, count)) for start in starts]
         order = _alike_together(queries, block_size)
-        tasks = [_split(block, n * (1 + reasons)) for block in blocks]
+        threads = thread_count(n_jobs) if client is None else CLUSTER_THREADS
+        tasks = [list(_split(block, count, n * (1 + reasons), threads)) for block in blocks]
         results = map_tasks(
             _rank_task,
             (self, queries._replace(rows=queries.rows[order]), n, reasons),
@@ -188,7 +192,11 @@ def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
     return np.argsort(blocks << 32 | queries.rows + 1)
 
 
-def _split(block: range, row_size: int) -> list[range]:
-    size = LANES * (len(block) // (LANES * TASKS_WANTED) + 1)
-    size = max(1, min(size, MAX_TASK_QUERIES, MAX_TASK_ROWS // max(row_size, 1)))
-    return [block[start : start + size] for start in range(0, len(block), size)]
+def _split(block: range, count: int, row_size: int, threads: int) -> Iterator[range]:
+    """Tasks shrink towards the last of `count` queries, so that the threads finish together."""
+    largest = max(1, min(MAX_TASK_QUERIES, MAX_TASK_ROWS // max(row_size, 1)))
+    while block:
+        groups = (count - block.start) // (LANES * TASKS_PER_THREAD * threads) + 1
+        size = min(LANES * groups, largest)
+        yield block[:size]
+        block = block[size:]

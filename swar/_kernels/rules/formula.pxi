@@ -107,6 +107,7 @@ cdef class RuleQueries:
     cdef const int32_t* rows
     cdef const uint8_t* allowed
     cdef CodeList candidates
+    cdef int64_t count
     cdef bint known, fill
 
     def __cinit__(self, queries):
@@ -114,9 +115,9 @@ cdef class RuleQueries:
         self.queries = queries
         self.histories = borrow_rows(queries.histories)
         self.seen = borrow_rows(queries.seen)
-        self.bans[0] = borrow_rows(queries.seen if queries.exclude_seen else None)
+        self.bans[0] = self.seen if queries.exclude_seen else borrow_rows(None)
         self.bans[1] = borrow_rows(queries.excluded)
-        self.rows = borrow_codes(queries.rows)
+        self.rows, self.count = borrow_codes(queries.rows), len(queries.rows)
         self.known, self.fill = queries.known, queries.fill
         if allowed is not None:
             self.allowed = &allowed[0]

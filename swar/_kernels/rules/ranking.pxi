@@ -38,8 +38,8 @@ cdef class RuleRanker(RuleScratch):
         """Fill a row for each query from `first` on. The rows are 1 to `item_count` long."""
         cdef const volatile uint8_t* stopped = &stop[0]
         cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
-        cdef bint screening = (
-            count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
+        cdef bint screening = (  # by the whole call, so that its tasks cannot change a result
+            queries.count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
             and self.formula.sequence_curve == NULL
         )
         if screening and self.screen is None:
