@@ -113,7 +113,6 @@ class TreedEstimator(BaseEstimator):
         if family != "gaussian":
             design.check_log_offset(values)
         data = training_data(family, design, values, response)
-        del columns, values  # any converted copies of columns
         run = {"seed": seed, "n_jobs": self.n_jobs, "client": client}
         forest = fit_forest(data, design, response, settings, **run)
         if not forest.is_finite():

@@ -149,6 +149,21 @@ class Design:
         return regressors
 
 
+@dataclass(frozen=True)
+class LazyRegressors:
+    """`Design.regressors` for the rows asked for, so that the sampler's copy is the only one."""
+
+    design: Design
+    values: Values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.values), len(self.design.terms)
+
+    def __getitem__(self, rows: Any) -> Floats:
+        return self.design.regressors(self.values[rows])
+
+
 def read_offset(columns: Columns, exposure: int | None, offset: int | None) -> Floats:
     """log(exposure) + offset, of the columns at these positions."""
     total = np.zeros(columns.n_rows)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treed._design import Design, Values
+from treed._design import Design, LazyRegressors, Values
 from treed._features import CategoricalFeature, weighted_moments
 from treed._forest import Forest, Hyperparameters, Probes, Run, evenly_spaced
 from treed._posterior import MOVES, Family, Leaves, Posterior, Settings, TrainingData
@@ -26,7 +26,7 @@ def training_data(
         codes=design.codes(values),
         n_codes=np.array([feature.n_codes for feature in features], dtype=np.int32),
         is_categorical=np.array([isinstance(f, CategoricalFeature) for f in features], dtype=bool),
-        regressors=design.regressors(values),
+        regressors=LazyRegressors(design, values),
         response=response.values,
         weights=response.weights,
         offset=values.offset,

@@ -1,7 +1,7 @@
 """What the sampler takes and what it returns: plain arrays, in the units that it was given."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,14 @@ MOVES = ("grow", "prune", "change", "swap", "shift", "rotate", "insert", "remove
 REVERSE_MOVES = (("grow", "prune"), ("insert", "remove"))
 
 
+class Matrix(Protocol):
+    """An array, or something that makes its rows when they are asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, rows: Any, /) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """Encoded rows. Every number is finite and every weight positive."""
@@ -30,7 +38,7 @@ class TrainingData:
     codes: NDArray[np.uint8]  # (variables, rows): a bin or level below n_codes, or MISSING_CODE
     n_codes: Indices  # (variables,)
     is_categorical: NDArray[np.bool_]  # (variables,)
-    regressors: Floats  # (rows, terms - 1), with no intercept; no columns for constant leaves
+    regressors: Matrix  # (rows, terms - 1), with no intercept; no columns for constant leaves
     response: Floats  # (rows,); a class is its index
     weights: Floats  # (rows,)
     offset: Floats  # (rows,), on the link scale; zero for multinomial and Dirichlet leaves

@@ -14,12 +14,14 @@ from treed._posterior import (
     Floats,
     Indices,
     LeafPrior,
+    Matrix,
     Settings,
     TrainingData,
 )
 
 LOG_LINK_FAMILIES = ("poisson", "negative_binomial", "gamma")
 LANES = 8  # doubles in the widest vector, and in a cache line
+COPIED_ROWS = 4096
 LOG_DISPERSION_SCALE = 1.0  # the prior standard deviation of a leaf's own log φ
 MIN_SCREENED_ROWS = 300  # in smaller tables the screen is rough and Newton's method is cheap
 CACHE_BITS = 15
@@ -108,7 +110,7 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
     )
 
 
-def _padded_design(regressors: Floats) -> tuple[Floats, int]:
+def _padded_design(regressors: Matrix) -> tuple[Floats, int]:
     """Rows start on cache lines, unless they are so short that padding would double them."""
     n_rows, n_terms = regressors.shape[0], 1 + regressors.shape[1]
     padded = -(-n_terms // LANES) * LANES
@@ -117,7 +119,8 @@ def _padded_design(regressors: Floats) -> tuple[Floats, int]:
     design = memory[-memory.ctypes.data // 8 % LANES :]
     rows = design[: n_rows * stride].reshape(n_rows, stride)
     rows[:, 0] = 1
-    rows[:, 1:n_terms] = regressors
+    for start in range(0, n_rows, COPIED_ROWS):
+        rows[start : start + COPIED_ROWS, 1:n_terms] = regressors[start : start + COPIED_ROWS]
     return design, stride
 
 
