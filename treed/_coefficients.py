@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
 from treed._design import Design
@@ -11,14 +12,22 @@ from treed._posterior import Floats, Indices
 from treed._rules import as_counts
 
 INTERCEPT_NAME = "(intercept)"
-CLEAR_T = 2
 
 
 def coefficients_table(
-    forest: Forest, tree: int, *, level: float, exponentiate: bool, per: str
+    forest: Forest,
+    tree: int,
+    *,
+    level: float = 0.95,
+    exponentiate: bool = False,
+    per: str = "unit",
+    baselines: NDArray[np.intp] | None = None,
 ) -> pd.DataFrame:
+    """`baselines` (leaves, slopes) names a slope to subtract from each, or has −1 for none."""
     leaves = forest.leaves_of(tree)
     estimates, covariance = _contrasts(forest, leaves)
+    if baselines is not None:
+        _subtract_baselines(estimates, covariance, baselines)
     to_units = _to_user_units(forest.design, per)
     estimates = estimates @ to_units.T
     sizes = np.abs(to_units).max(axis=1)  # taken out before squaring, which could overflow
@@ -65,6 +74,15 @@ def _contrasts(forest: Forest, leaves: Indices) -> tuple[Floats, Floats]:
     return contrasts, (log_variances[:, 1:] + log_variances[:, :1])[:, :, None, None]
 
 
+def _subtract_baselines(estimates: Floats, covariance: Floats, baselines: NDArray[np.intp]) -> None:
+    for leaf in np.flatnonzero((baselines >= 0).any(axis=1)):
+        slopes = np.flatnonzero(baselines[leaf] >= 0)
+        contrast = np.eye(estimates.shape[-1])
+        contrast[slopes + 1, baselines[leaf, slopes] + 1] -= 1
+        estimates[leaf] = estimates[leaf] @ contrast.T
+        covariance[leaf] = contrast @ covariance[leaf] @ contrast.T
+
+
 def _to_user_units(design: Design, per: str) -> Floats:
     """The linear map that undoes the centring and scaling."""
     slopes = (design.spreads if per == "sd" else 1) / design.scales
@@ -78,12 +96,6 @@ def _critical_values(forest: Forest, leaves: Indices, level: float) -> Floats:
         return np.full(len(leaves), special.ndtri((1 + level) / 2))
     df = forest.hyperparameters.sigma_df + forest.leaves.weight[leaves]
     return special.stdtrit(df, (1 + level) / 2)
-
-
-def strongest_terms(table: pd.DataFrame, per_leaf: int, least_t: float = CLEAR_T) -> pd.DataFrame:
-    """The slopes of a coefficients table that have the largest |t| in each leaf."""
-    table = table[(table.feature != INTERCEPT_NAME) & (table.t.abs() >= least_t)]
-    return table.iloc[np.lexsort((-table.t.abs(), table.leaf))].groupby("leaf").head(per_leaf)
 
 
 def term_labels(table: pd.DataFrame) -> list[str]:

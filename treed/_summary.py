@@ -6,9 +6,8 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from treed._coefficients import CLEAR_T, coefficients_table, strongest_terms, term_labels
 from treed._diagnostics import Diagnostics, verdict
-from treed._features import Feature, NumericFeature
+from treed._effects import CLEAR_T, strongest_effects
 from treed._forest import Forest
 from treed._posterior import Floats
 from treed._text import WIDTH, counted, figure, outline, percent, shortened
@@ -113,54 +112,31 @@ def _tree(forest: Forest) -> str:
 def _effects(forest: Forest) -> str:
     if not forest.design.terms:
         return ""
-    table = _strongest_effects(forest)
+    weights = forest.leaves.weight[forest.leaves_of(forest.best)]
+    per_leaf = max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights))
+    table = strongest_effects(forest, forest.best, per_leaf)
+    table = table[table.leaf.isin(np.argsort(-weights, kind="stable")[:LEAVES_SHOWN])]
     if table.empty:
         return _section("Effects within leaves", f"No term has |t| of {CLEAR_T} or more.")
     rows = table[["estimate", "lower", "upper"]].to_numpy()
     texts = [list(map(figure, row)) if forest.link == "identity" else _ratios(row) for row in rows]
     columns = {
         "leaf": [str(leaf) for leaf in table.leaf],
-        "term": [shortened(term, LONGEST_TERM) for term in table.term],
+        "term": [
+            shortened(term, LONGEST_TERM) + step
+            for term, step in zip(table.term, table.step, strict=True)
+        ],
         EFFECT_NAMES[forest.link]: [estimate for estimate, _, _ in texts],
         "95% interval": [f"{lower} to {upper}" for _, lower, upper in texts],
         "t": [f"{t:.1f}" for t in table.t],
     }
-    leaves = (
-        "leaf"
-        if forest.sizes[forest.best] <= LEAVES_SHOWN
-        else f"of the {LEAVES_SHOWN} largest leaves"
-    )
+    leaves = "leaf" if len(weights) <= LEAVES_SHOWN else f"of the {LEAVES_SHOWN} largest leaves"
     note = (
         f"The strongest terms in each {leaves}, where |t| is {CLEAR_T} or more: for the step shown "
-        "in a number, or for a level against the commonest. Intervals take the tree as given."
+        "in a number, or for a level against the commonest or the one named. Intervals take the "
+        "tree as given."
     )
     return _section("Effects within leaves", _aligned(columns, left="term"), note)
-
-
-def _strongest_effects(forest: Forest) -> pd.DataFrame:
-    """Rows of the best tree's coefficients, each for a round step and with a `term` to print."""
-    design, fits, leaves = forest.design, forest.leaves, forest.leaves_of(forest.best)
-    table = coefficients_table(forest, forest.best, level=0.95, exponentiate=False, per="unit")
-    table = table[table.leaf.isin(np.argsort(-fits.weight[leaves], kind="stable")[:LEAVES_SHOWN])]
-    table = strongest_terms(table, max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(leaves))).copy()
-    spans = (fits.upper[leaves] - fits.lower[leaves]) * design.scales
-    steps = [
-        _step(design.terms[term][0], spans[leaf, term])
-        for leaf, term in zip(table.leaf, table.index % (len(design.terms) + 1) - 1, strict=True)
-    ]
-    for end in ("estimate", "lower", "upper"):
-        table[end] *= np.array([size for _, size in steps])
-    labels = zip(term_labels(table), steps, strict=True)
-    return table.assign(term=[label + words for label, (words, _) in labels])
-
-
-def _step(feature: Feature, span: float) -> tuple[str, float]:
-    """The change in a term that its effect is given for, in words and as a number."""
-    if not isinstance(feature, NumericFeature):
-        return "", 1.0
-    step = feature.round_step(span)
-    unit = (" day" if step == 1 else " days") if feature.is_time else ""
-    return f" +{step:,.12g}{unit}", step
 
 
 def _ratios(log_ratios: Floats) -> list[str]:

@@ -154,3 +154,12 @@ def test_the_summary_is_escaped_in_html():
     html = estimator("gaussian").fit(X, y.rename("<b>&")).summary()._repr_html_()
     assert "&lt;b&gt;&amp;" in html
     assert "<b>" not in html
+
+
+def test_the_summary_compares_levels_that_share_a_leaf():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": np.repeat(list("abc"), [300, 200, 100]), "x": generator.random(600)})
+    y = np.where(X.kind == "a", 50 * X.x, 4 * (X.kind == "c")) + generator.normal(0, 0.01, 600)
+    model = estimator("gaussian", max_leaves=2, split_on=["kind"]).fit(X, y)
+    [line] = [line for line in model.summary().splitlines() if "kind = " in line]
+    assert line.split()[1:7] == ["kind", "=", "c", "vs", "b", "4"]

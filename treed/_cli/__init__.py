@@ -3,10 +3,10 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from swar._common import cli
+from swar._common.paths import check_not_input
 from treed import __version__
 
 FAMILIES = ("gaussian", "poisson", "negative_binomial", "gamma", "binomial", "multinomial")
@@ -53,10 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run_command(args: Namespace) -> None:
-    output = Path(getattr(args, "output", None) or "")
-    for source in (getattr(args, name) for name in ("table", "model") if name in args):
-        if output.is_file() and output.samefile(source):
-            raise ValueError(f"-o {args.output} would overwrite the input; give another name")
+    given = vars(args)
+    for output in ("output", "plot"):
+        check_not_input(given.get(output), given.get("table"), given.get("model"))
     import_module(f"treed._cli.{args.command}").run(args)
 
 

@@ -12,14 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from treed._coefficients import strongest_terms, term_labels
+from treed._coefficients import INTERCEPT_NAME, term_labels
 from treed._datasets import CLICKSTREAM_TREE, purchase_probability, simulate_clickstream
 from treed._estimators import TreedClassifier
 from treed._posterior import Floats
 from treed._tree import Tree
 
 CLEAR_T = 3
-EFFECTS_SHOWN = 8
 CART_SIZES = [4, 8, 16, 32]
 
 
@@ -52,7 +51,7 @@ def run(args: Namespace) -> None:
 
 
 def _print_tree(tree: Tree) -> None:
-    effects = strongest_terms(tree.coefficients(), EFFECTS_SHOWN, CLEAR_T)
+    effects = tree.coefficients().query(f"feature != {INTERCEPT_NAME!r} and abs(t) >= {CLEAR_T}")
     for leaf, rule in enumerate(tree.rules().rule):
         own = effects[effects.leaf == leaf]
         _print_leaf(rule, zip(term_labels(own), own.estimate, strict=True))

@@ -8,7 +8,8 @@ import numpy as np
 
 from swar._common.options import check_int
 from swar._common.plotting import axes, literal
-from treed._coefficients import CLEAR_T, term_labels
+from treed._coefficients import term_labels
+from treed._effects import CLEAR_T
 from treed._plots.style import FAINT, INK, color_of, finish
 from treed._posterior import Floats
 from treed._text import shortened

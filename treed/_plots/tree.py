@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from swar._common.plotting import axes, literal
-from treed._coefficients import coefficients_table, strongest_terms, term_labels
+from treed._effects import strongest_effects
 from treed._features import NumericFeature
 from treed._forest import Forest
 from treed._nodes import Node, linked_nodes
@@ -80,11 +80,10 @@ def draw_tree(forest: Forest, tree: int, ax: Axes | None) -> Axes:
 
 def _effect_lines(forest: Forest, tree: int) -> list[str]:
     """For each leaf, the terms that most clearly raise or lower its response."""
-    table = coefficients_table(forest, tree, level=0.95, exponentiate=False, per="unit")
-    table = strongest_terms(table, EFFECTS_SHOWN)
+    table = strongest_effects(forest, tree, EFFECTS_SHOWN)
     lines: list[list[str]] = [[] for _ in range(forest.sizes[tree])]
-    for leaf, t, label in zip(table.leaf, table.t, term_labels(table), strict=True):
-        lines[leaf].append(f"{'▲' if t > 0 else '▼'} {shortened(label, LONGEST_NAME)}")
+    for leaf, t, label in zip(table.leaf, table.t, table.term, strict=True):
+        lines[leaf].append(f"{'▲' if t > 0 else '▼'} {shortened(label, LONGEST_LEVELS)}")
     return ["   ".join(line) for line in lines]
 
 
@@ -111,7 +110,7 @@ def _draw_branches(
             child_x, child_y = places[child]
             thickness = 0.6 + WIDEST_LINE * child.weight / nodes[0].weight
             ax.plot([x, x, child_x if child.children else leaves_at], [y, child_y, child_y],
-                    color=MUTED, linewidth=thickness * zoom, solid_joinstyle="round")  # fmt: skip
+                    color=MUTED, linewidth=thickness * zoom, solid_capstyle="butt")  # fmt: skip
             ax.text(x + GAP, child_y - 1.5 - thickness / 2, literal(_label(child)), va="bottom",
                     fontsize=FONT_SIZE * zoom, color=INK)  # fmt: skip
 
@@ -130,6 +129,7 @@ def _label(node: Node) -> str:
 def _level_list(levels: list[str]) -> str:
     names = [shortened(level, LONGEST_LEVELS) for level in levels[:LONGEST_LEVELS]]
     n_shown = max(1, int(np.sum(np.cumsum([len(name) + 2 for name in names]) < LONGEST_LEVELS)))
+    n_shown += len(levels) == n_shown + 1  # no longer than "+1 more"
     more = f" +{len(levels) - n_shown:,} more" if len(levels) > n_shown else ""
     return ", ".join(names[:n_shown]) + more
 
