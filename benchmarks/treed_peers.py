@@ -83,7 +83,7 @@ def boosting(table: Table, threads: int) -> Row:
 
 
 def partykit(table: Table, limit: float) -> Row:
-    """glmtree or lmtree at its defaults: numeric columns as regressors, and all columns for splits."""
+    """glmtree or lmtree at its defaults: numeric columns regress, and all columns split."""
     X, X_test = table.X.copy(), table.X_test.copy()
     for column in X.select_dtypes("category"):  # its search is exponential in the levels
         shares = X[column].value_counts(normalize=True)

@@ -1,4 +1,4 @@
-"""The posterior over trees, written from its definition: slow, plain and independent of the kernels."""
+"""The posterior over trees, from its definition: slow, plain and independent of the kernels."""
 
 import itertools
 from collections.abc import Iterator

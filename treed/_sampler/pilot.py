@@ -21,6 +21,7 @@ INTERCEPT_WIDENING = 3.0
 MAX_PRIOR_SHARE = 0.1  # of the data's information about the global GLM
 START_SCALE = 0.3
 MIN_DISPERSION = {"poisson": 1.0, "negative_binomial": 1e-6, "gamma": 1e-8}
+MIN_MEDIAN_DISPERSION = 1e-4  # below it, log Γ(1/φ) is too large to differentiate accurately
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control
         if time.time() > deadline:
             break
     if settings.dispersion_by_leaf:
-        target = replace(target, prior=replace(target.prior, dispersion_by_leaf=True))
+        median = max(target.prior.dispersion, MIN_MEDIAN_DISPERSION)
+        prior = replace(target.prior, dispersion=median, dispersion_by_leaf=True)
+        target = replace(target, prior=prior)
     return Pilot(target, n_leaves, target.leaf_model(control.stop).log_constant(), mean_covariance)
 
 
@@ -176,7 +179,9 @@ def _evidence_scale(target: Target, leaves: Leaves, terms: slice) -> float:
     if target.problem.family == "multinomial":
         squares = 2 * squares
     determined = _determined(target, leaves)[:, :, terms].sum()
-    return float(np.clip(np.sqrt(squares.sum() / (determined + 1e-9)), 1e-6, 1e6))
+    # A perfect fit would take the prior precision below the rounding of the leaves' sums.
+    widest = max(1, 1e5 / np.sqrt(target.problem.weights.sum()))
+    return float(np.clip(np.sqrt(squares.sum() / (determined + 1e-9)), 1e-6, widest))
 
 
 def _refit_spread(target: Target, settings: Settings, fitted: FittedTree) -> LeafPrior:

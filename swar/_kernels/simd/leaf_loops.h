@@ -38,12 +38,13 @@ static LEVEL_TARGET double AT_LEVEL(glm_terms)(
             value = -eta - ratio, slope = ratio - 1, curvature = expected ? one : ratio;
         } else {
             /* A negative binomial count is y successes in y + 1/phi trials, at odds phi mu. */
-            Lanes logit = eta + shift, trials = is_count ? y + size : one;
+            Lanes logit = eta + shift, failures = is_count ? lanes_of(size) : 1 - y;
             Lanes small = lanes_exp(lanes_if_less(logit, zero, logit, -logit));
-            Lanes larger = 1 / (1 + small), smaller = small * larger;
+            Lanes larger = 1 / (1 + small), smaller = small * larger, trials = y + failures;
             Lanes chance = lanes_if_less(logit, zero, smaller, larger);
-            Lanes softplus = lanes_if_less(logit, zero, zero, logit) + lanes_log1p(small);
-            value = y * logit - trials * softplus, slope = y - trials * chance;
+            /* In this form no large terms cancel, whatever the count. */
+            value = logit * lanes_if_less(logit, zero, y, -failures) - trials * lanes_log1p(small);
+            slope = y * lanes_if_less(logit, zero, larger, smaller) - failures * chance;
             curvature = is_count && expected ? size * chance : trials * smaller * larger;
         }
         total += weight * value;
@@ -128,9 +129,10 @@ static LEVEL_TARGET Factored AT_LEVEL(factor_system)(
             lanes_store((i ? out + i * width : remainder) + j, lanes_load(system + i * width + j));
     for (int k = 0; k < n; k++) {
         const double *pivot_row = out + (k + 1) * width;
-        /* A concave likelihood keeps pivots above the prior precision, but for rounding. */
-        const double least = 0.1 * precision[k] + 1e-15 * fabs(system[(k + 1) * width + k]);
-        const double sum = pivot_row[k] + precision[k], pivot = sum < least ? least : sum;
+        /* A ridge below the rounding of the sums would let a singular matrix blow up. */
+        const double rounding = 1e-14 * fabs(system[(k + 1) * width + k]);
+        const double ridge = precision[k] < rounding ? rounding : precision[k];
+        const double sum = pivot_row[k] + ridge, pivot = sum < 0.1 * ridge ? 0.1 * ridge : sum;
         const double inverse = 1 / pivot, head = remainder[k];
         for (int j = (k + 1) & -LANES; j < n; j += LANES) {
             const Lanes scaled = lanes_load(pivot_row + j) * inverse;

@@ -130,7 +130,9 @@ cdef class DispersedLeaf(GlmLeaf):
     cdef double dispersion_at(self, const double* parameters) noexcept nogil:
         return self.dispersion * exp(max(min(parameters[self.n_terms], 50), -50))
 
-    cdef DispersionTerms dispersion_terms(self, int t, double size, LogGamma of_size) noexcept nogil:
+    cdef DispersionTerms dispersion_terms(
+        self, int t, double size, LogGamma of_size
+    ) noexcept nogil:
         """For row t of an evaluated tile."""
         cdef RowTile* tile = self.tile
         cdef double weight = tile.weight[t], scaled = weight * size, odds
@@ -205,7 +207,8 @@ cdef class DispersedLeaf(GlmLeaf):
     cdef double screen_score(self, const double* statistics) noexcept nogil:
         cdef double precision = self.dispersion_precision(statistics)
         cdef double slope = statistics[self.block_size + 1]
-        return GlmLeaf.screen_score(self, statistics) + (slope * slope / precision - log(precision)) / 2
+        cdef double of_dispersion = (slope * slope / precision - log(precision)) / 2
+        return GlmLeaf.screen_score(self, statistics) + of_dispersion
 
     cdef void start_newton(self, const double* statistics) noexcept nogil:
         cdef double mode = statistics[self.block_size + 1] / self.dispersion_precision(statistics)

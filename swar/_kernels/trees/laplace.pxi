@@ -128,7 +128,9 @@ cdef class LaplaceLeaf(LinearLeaf):
         """Write the covariance and the dispersion at `mode`."""
 
     @cython.final
-    cdef double laplace(self, const double* statistics, RowList rows, double tolerance) noexcept nogil:
+    cdef double laplace(
+        self, const double* statistics, RowList rows, double tolerance
+    ) noexcept nogil:
         """log L + log prior + (p/2) log 2π − ½ log det H, at the mode."""
         cdef bint needs_hessian = self.n_parameters > self.n_terms or not self.starts_from_screen
         if self.starts_from_screen:
@@ -144,7 +146,8 @@ cdef class LaplaceLeaf(LinearLeaf):
     ) noexcept nogil:
         """Up to a constant. Leaves the gradient in `system`, and the Hessian in `factor`."""
         cdef int n = self.n_parameters, j
-        memset(self.system, 0, (system_size(n) if with_hessian else padded_width(n)) * sizeof(double))
+        cdef int n_used = system_size(n) if with_hessian else padded_width(n)
+        memset(self.system, 0, n_used * sizeof(double))
         cdef double value = self.log_likelihood(rows, parameters, with_hessian)
         for j in range(n):
             value -= self.precision[j] * parameters[j] * parameters[j] / 2
@@ -199,7 +202,7 @@ cdef class LaplaceLeaf(LinearLeaf):
             for j in range(self.n_parameters):
                 self.trial[j] = self.mode[j] + length * self.step[j]
             new_value = self.log_posterior(rows, self.trial, with_hessian)
-            if self.stop[0] or new_value >= value - 1e-9 - 1e-13 * fabs(value):
+            if self.stop[0] or new_value >= value - 1e-7 - 1e-13 * fabs(value):
                 break
             length /= 2
         self.mode, self.trial = self.trial, self.mode

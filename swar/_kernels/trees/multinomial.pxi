@@ -25,7 +25,7 @@ cdef class MultinomialLeaf(LaplaceLeaf):
         cdef RowTile* tile = self.tile
         cdef double largest[TILE_ROWS]
         cdef double sums[TILE_ROWS]
-        cdef double total = 0
+        cdef double total = 0, observed
         cdef int k, t
         for k in range(self.n_outputs):
             self.predict_tile(part, parameters, k)
@@ -41,7 +41,8 @@ cdef class MultinomialLeaf(LaplaceLeaf):
                 sums[t] += self.chances[k * TILE_ROWS + t]
         for t in range(tile.count):
             k = <int>tile.response[t]
-            total += tile.weight[t] * (self.predictors[k * TILE_ROWS + t] - largest[t] - log(sums[t]))
+            observed = self.predictors[k * TILE_ROWS + t] - largest[t]
+            total += tile.weight[t] * (observed - log(sums[t]))
             sums[t] = 1 / sums[t]
         for k in range(self.n_outputs):
             for t in range(tile.count):
@@ -50,9 +51,10 @@ cdef class MultinomialLeaf(LaplaceLeaf):
 
     cdef inline void set_slopes(self, int k) noexcept nogil:
         cdef RowTile* tile = self.tile
+        cdef const double* chances = self.chances + k * TILE_ROWS
         cdef int t
         for t in range(tile.count):
-            tile.slope[t] = tile.weight[t] * ((tile.response[t] == k) - self.chances[k * TILE_ROWS + t])
+            tile.slope[t] = tile.weight[t] * ((tile.response[t] == k) - chances[t])
 
     cdef double log_likelihood(
         self, RowList rows, const double* parameters, bint with_hessian

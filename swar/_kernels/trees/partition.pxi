@@ -170,11 +170,13 @@ cdef class RowPartition(MemoryOwner):
                 return False
         for index in range(nodes.size - 1, -1, -1):
             if not is_leaf(&nodes[index]):
-                nodes[index].n_rows = nodes[index + 1].n_rows + nodes[right_child(nodes, index)].n_rows
+                nodes[index].n_rows = nodes[index + 1].n_rows
+                nodes[index].n_rows += nodes[right_child(nodes, index)].n_rows
         return True
 
     cdef void sum_fragments(self) noexcept nogil:
         cdef TreeNode* nodes = self.tree.proposed
+        cdef const Fragment* fragments = self.fragments
         cdef int index, first = 0, next_free = self.n_free
         for index in range(nodes.size):
             if is_leaf(&nodes[index]):
@@ -182,8 +184,8 @@ cdef class RowPartition(MemoryOwner):
                 nodes[index].slot = self.free_slots[next_free]
                 self.model.clear(self.statistics(&nodes[index]))
         for index in range(1, self.n_fragments + 1):
-            if index == self.n_fragments or self.fragments[index].source != self.fragments[first].source:
-                self.share_out(self.fragments + first, index - first)
+            if index == self.n_fragments or fragments[index].source != fragments[first].source:
+                self.share_out(fragments + first, index - first)
                 first = index
 
     cdef void share_out(self, const Fragment* fragments, int count) noexcept nogil:
@@ -206,7 +208,7 @@ cdef class RowPartition(MemoryOwner):
         target = &self.tree.proposed[fragments[largest].target]
         self.model.combine(self.statistics(target), self.statistics(target), 1, remainder)
         if count == 1 and target.n_rows == source.n_rows:
-            target.scores[SCREEN], target.scores[EXACT] = source.scores[SCREEN], source.scores[EXACT]
+            memcpy(target.scores, source.scores, sizeof(source.scores))
 
     cdef void order_rows(self) noexcept nogil:
         cdef Fragment* fragment

@@ -64,12 +64,15 @@ cdef class TreePrior(MemoryOwner):
         return self.region.n_splittable > 0 and self.log_split[self.region.depth] > -INFINITY
 
     cdef inline bint is_available(self, const SplitRule* rule) noexcept nogil:
-        return 0 < count_codes(self.region.side(rule, True)) < self.region.reach[rule.variable].count
+        cdef int n_left = count_codes(self.region.side(rule, True))
+        return 0 < n_left < self.region.reach[rule.variable].count
 
     cdef double log_rule(self, int variable) noexcept nogil:
         """The probability of any one rule: a variable, its cut or partition, the missing side."""
         cdef int count = self.region.reach[variable].count
-        cdef double n_rules = ldexp(1, count - 1) - 1 if self.is_categorical[variable] else count - 1
+        cdef double n_rules = count - 1
+        if self.is_categorical[variable]:
+            n_rules = ldexp(1, count - 1) - 1
         return -log(n_rules * self.region.n_splittable * (1 + self.has_missing[variable]))
 
     cdef inline double log_spare(self, int variable) noexcept nogil:

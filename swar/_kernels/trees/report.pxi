@@ -29,15 +29,15 @@ cdef class TreeSpeller:
     cdef void write(self, int index) noexcept nogil:
         cdef TreeNode* node = &self.tree.proposed[index]
         cdef ReportedNode* out = &self.out[self.n_written]
+        cdef const Reach* reach
         cdef bint is_left = True
         out[0] = ReportedNode(node.rule, node.key, -1)
         self.n_written += 1
         if is_leaf(node):
             return
         if self.tree.prior.is_categorical[node.rule.variable]:
-            is_left = has_code(
-                &node.rule.left, lowest_code(&self.tree.prior.region.reach[node.rule.variable].codes)
-            )
+            reach = &self.tree.prior.region.reach[node.rule.variable]
+            is_left = has_code(&node.rule.left, lowest_code(&reach.codes))
             out.rule.left = self.tree.prior.region.side(&node.rule, is_left)
             if self.tree.prior.has_missing[node.rule.variable]:
                 if has_code(&out.rule.left, MISSING_CODE) != (
@@ -85,7 +85,8 @@ cdef class LeafFitter(MemoryOwner):
         self.model, self.codes = model, problem.codes
         self.coefficients, self.covariance = leaves.coefficients, leaves.covariance
         self.dispersion, self.weight = leaves.dispersion, leaves.weight
-        self.response_mean, self.lower, self.upper = leaves.response_mean, leaves.lower, leaves.upper
+        self.lower, self.upper = leaves.lower, leaves.upper
+        self.response_mean = leaves.response_mean
         self.exposure, self.row_exposures = leaves.exposure, problem.exposures
         self.scores, self.predictors = scores, predictors
         self.all_rows = self.allocate_indices(model.n_rows)
@@ -121,7 +122,9 @@ cdef class LeafFitter(MemoryOwner):
 
     cdef void fit_leaf(self, RowList rows, int place) noexcept nogil:
         cdef LeafFit out = LeafFit(
-            &self.coefficients[place, 0, 0], &self.covariance[place, 0, 0, 0], &self.dispersion[place]
+            &self.coefficients[place, 0, 0],
+            &self.covariance[place, 0, 0, 0],
+            &self.dispersion[place],
         )
         self.model.clear(self.statistics)
         self.model.add_rows(rows, self.statistics)
