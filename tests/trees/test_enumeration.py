@@ -104,6 +104,12 @@ def test_dispersion_in_each_leaf(family, screen):
 
 
 @pytest.mark.kernel
+def test_leaves_large_enough_to_pass_a_start_to_newtons_method():
+    data = grid_data("binomial", "mixed", repeats=700, effect=0.05)
+    check_against_enumeration(data, replace(SETTINGS, prior_scale=0.1))
+
+
+@pytest.mark.kernel
 def test_newton_from_the_prior_mean():
     settings = replace(SETTINGS, screen=False, warm_start=False)
     check_against_enumeration(grid_data("binomial", "mixed"), settings)

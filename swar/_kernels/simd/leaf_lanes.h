@@ -6,6 +6,7 @@
 #define lanes_load AT_LEVEL(lanes_load)
 #define lanes_store AT_LEVEL(lanes_store)
 #define lanes_if_less AT_LEVEL(lanes_if_less)
+#define lanes_polynomial AT_LEVEL(lanes_polynomial)
 #define lanes_exp AT_LEVEL(lanes_exp)
 #define lanes_log1p AT_LEVEL(lanes_log1p)
 #define lanes_sum AT_LEVEL(lanes_sum)
@@ -71,25 +72,37 @@ LANE_FUNCTION Lanes lanes_if_less(Lanes a, Lanes b, Lanes yes, Lanes no) {
     return (Lanes)((less & (LaneBits)yes) | (~less & (LaneBits)no));
 }
 
+/* Four interleaved Horner sums, as one would wait on each product. `count` is a multiple of 4. */
+LANE_FUNCTION Lanes lanes_polynomial(Lanes x, const double *coefficients, const int count) {
+    Lanes square = x * x, fourth = square * square, sums[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        sums[i] = lanes_of(coefficients[count - 4 + i]);
+        UNROLLED for (int power = count - 8 + i; power >= 0; power -= 4)
+            sums[i] = sums[i] * fourth + coefficients[power];
+    }
+    return (sums[0] + x * sums[1]) + square * (sums[2] + x * sums[3]);
+}
+
 /* exp(x) = 2^k exp(r) with |r| <= log(2) / 2. The limits keep later products normal and finite. */
 LANE_FUNCTION Lanes lanes_exp(Lanes x) {
     static const double taylor[] = {
-        1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720,
-        1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1};
+        1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
+        1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
     const double rounder = 0x1.8p52; /* adding it leaves an integer in the lowest bits */
     x = lanes_if_less(x, lanes_of(-600), lanes_of(-600), x);
     x = lanes_if_less(lanes_of(700), x, lanes_of(700), x);
     Lanes rounded = x * 1.4426950408889634 + rounder, k = rounded - rounder;
     Lanes r = x - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33; /* log 2 in two parts */
-    Lanes sum = lanes_of(1.0 / 479001600);
-    UNROLLED for (int i = 0; i < 12; i++) sum = sum * r + taylor[i];
+    Lanes sum = 1 + r * lanes_polynomial(r, taylor, 12);
     return (Lanes)((LaneBits)sum + ((LaneBits)rounded << 52));
 }
 
 /* For x in [0, 1]: log(1 + x) = 2 (s + s^3/3 + s^5/5 + ...) with s = x / (2 + x). */
 LANE_FUNCTION Lanes lanes_log1p(Lanes x) {
-    Lanes s = x / (2 + x), square = s * s, sum = lanes_of(2.0 / 29);
-    UNROLLED for (int power = 27; power > 0; power -= 2) sum = sum * square + 2.0 / power;
-    return sum * s;
+    static const double series[] = {
+        2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13, 2.0 / 15,
+        2.0 / 17, 2.0 / 19, 2.0 / 21, 2.0 / 23, 2.0 / 25, 2.0 / 27, 2.0 / 29, 2.0 / 31};
+    Lanes s = x / (2 + x);
+    return s * lanes_polynomial(s * s, series, 16);
 }
 #endif

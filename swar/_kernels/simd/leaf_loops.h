@@ -99,10 +99,12 @@ static LEVEL_TARGET void AT_LEVEL(add_gram)(const RowTile *tile, double *gram) {
         for (int j = 0; j < n_terms; j += LANES)
             lanes_store(weighted + j, curvature * lanes_load(row + j));
     }
+    const int most = LANES == 8 ? 3 : 2; /* with 16 registers, clang spills a patch of three */
     for (int top = 0; top < n_terms; top += STRIP_ROWS)
-        for (int left = top & -LANES; left < n_terms; left += 3 * LANES) {
-            if (n_terms - left > 2 * LANES) AT_LEVEL(add_gram_patch)(tile, top, left, 3, gram);
-            else if (n_terms - left > LANES) AT_LEVEL(add_gram_patch)(tile, top, left, 2, gram);
+        for (int left = top & -LANES; left < n_terms; left += most * LANES) {
+            const int needed = (n_terms - left + LANES - 1) / LANES;
+            if (needed >= most) AT_LEVEL(add_gram_patch)(tile, top, left, most, gram);
+            else if (needed == 2) AT_LEVEL(add_gram_patch)(tile, top, left, 2, gram);
             else AT_LEVEL(add_gram_patch)(tile, top, left, 1, gram);
         }
 }

@@ -164,7 +164,7 @@ cdef class TreeChain(MemoryOwner):
         return is_valid
 
     cdef inline double score_leaf(self, const TreeNode* leaf, int kind) noexcept nogil:
-        cdef const double* statistics = self.partition.statistics(leaf)
+        cdef double* statistics = self.partition.statistics(leaf)
         if kind == SCREEN:
             return self.model.screen_score(statistics)
         return self.model.exact_score(statistics, self.partition.proposed_rows(leaf))

@@ -118,12 +118,14 @@ cdef struct DispersionTerms:
 cdef class DispersedLeaf(GlmLeaf):
     """Each leaf has its own φ: the last parameter is log(φ / the shared dispersion)."""
 
+    cdef int extras_at  # in the statistics: the curvature and slope in log φ
     cdef double* terms_system
     cdef double* cross
 
     def __init__(self, problem, targets, stop, precision, double dispersion):
         GlmLeaf.__init__(self, problem, targets, stop, precision, dispersion, 2)
-        self.n_statistics += WIDEST_LANES  # for the curvature and slope in log φ
+        self.extras_at = self.n_statistics
+        self.n_statistics += WIDEST_LANES
         self.terms_system = self.allocate_doubles(self.block_size)
         self.cross = self.allocate_doubles(self.width)
 
@@ -198,19 +200,19 @@ cdef class DispersedLeaf(GlmLeaf):
         cdef int i
         GlmLeaf.add_rows(self, rows, statistics)
         for i in range(rows.count):
-            statistics[self.block_size] += self.expansion_of(rows.rows[i], 1)[0]
-            statistics[self.block_size + 1] += self.expansion_of(rows.rows[i], 1)[1]
+            statistics[self.extras_at] += self.expansion_of(rows.rows[i], 1)[0]
+            statistics[self.extras_at + 1] += self.expansion_of(rows.rows[i], 1)[1]
 
     cdef inline double dispersion_precision(self, const double* statistics) noexcept nogil:
-        return max(statistics[self.block_size], 0) + self.precision[self.n_terms]
+        return max(statistics[self.extras_at], 0) + self.precision[self.n_terms]
 
     cdef double screen_score(self, const double* statistics) noexcept nogil:
         cdef double precision = self.dispersion_precision(statistics)
-        cdef double slope = statistics[self.block_size + 1]
+        cdef double slope = statistics[self.extras_at + 1]
         cdef double of_dispersion = (slope * slope / precision - log(precision)) / 2
         return GlmLeaf.screen_score(self, statistics) + of_dispersion
 
     cdef void start_newton(self, const double* statistics) noexcept nogil:
-        cdef double mode = statistics[self.block_size + 1] / self.dispersion_precision(statistics)
+        cdef double mode = statistics[self.extras_at + 1] / self.dispersion_precision(statistics)
         GlmLeaf.start_newton(self, statistics)
         self.mode[self.n_terms] = max(min(mode, 3), -3)

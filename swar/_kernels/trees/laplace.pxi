@@ -2,12 +2,12 @@
 #
 # Each row's log likelihood is expanded to second order about a reference fit. That makes a leaf's
 # approximate score a function of sums over its rows, as for Gaussian leaves. The reference moves
-# only in warm-up. Newton's method starts from the approximation's mode, which depends on the
-# leaf's rows alone, so no score depends on the path that the chain took.
+# only in warm-up. Newton's method starts from the approximation's mode and runs to convergence.
 
 cdef enum:
     MAX_NEWTON_STEPS = 200
     MAX_HALVINGS = 60
+    LARGE_LEAF_ROWS = 1000
 
 # Newton stops at this squared distance from the mode, in posterior standard deviations.
 cdef double SAMPLING_TOLERANCE = 1e-4
@@ -15,11 +15,16 @@ cdef double REPORTING_TOLERANCE = 1e-12
 
 
 cdef class LaplaceLeaf(LinearLeaf):
-    """The statistics are a system for each output; subclasses may add to them."""
+    """The statistics are a system for each output, then a nudge for each; subclasses add more.
+
+    A nudge is what the system's gradient lacks for its mode to be the exact one. Rows add nothing
+    to it, so it follows the bulk of a leaf through a move, and shortens Newton's next climb.
+    """
 
     cdef double* expansion  # for each row and block: the curvature, and the slope at predictor 0
     cdef int n_blocks
     cdef int block_size
+    cdef int nudges_at
     cdef double* mode
     cdef double* trial
     cdef double* step
@@ -34,7 +39,8 @@ cdef class LaplaceLeaf(LinearLeaf):
         self.starts_from_screen = problem.starts_from_screen
         self.n_blocks = n_blocks
         self.block_size = system_size(self.n_terms)
-        self.n_statistics = self.n_outputs * self.block_size
+        self.nudges_at = self.n_outputs * self.block_size
+        self.n_statistics = self.nudges_at + self.n_outputs * self.width
         self.expansion = self.allocate_doubles(<size_t>self.n_rows * 2 * n_blocks)
         self.mode = self.allocate_doubles(self.n_parameters)
         self.trial = self.allocate_doubles(self.n_parameters)
@@ -109,14 +115,39 @@ cdef class LaplaceLeaf(LinearLeaf):
         return (quadratic + log_ratio) / 2
 
     cdef void start_newton(self, const double* statistics) noexcept nogil:
-        cdef int output
+        cdef const double* system
+        cdef double* mode
+        cdef int output, j
         for output in range(self.n_outputs):
-            self.solve_terms(
-                statistics + output * self.block_size, self.mode + output * self.n_terms
-            )
+            system, mode = statistics + output * self.block_size, self.mode + output * self.n_terms
+            for j in range(self.n_terms):
+                mode[j] = system[j] + statistics[self.nudges_at + output * self.width + j]
+            self.factor_terms(system)
+            solve_factored(self.factor, self.n_terms, mode)
 
-    cdef double exact_score(self, const double* statistics, RowList rows) noexcept nogil:
-        return self.laplace(statistics, rows, SAMPLING_TOLERANCE)
+    cdef double exact_score(self, double* statistics, RowList rows) noexcept nogil:
+        cdef double score = self.laplace(statistics, rows, SAMPLING_TOLERANCE)
+        cdef int output
+        memset(statistics + self.nudges_at, 0, self.n_outputs * self.width * sizeof(double))
+        if rows.count > LARGE_LEAF_ROWS and score > -INFINITY:
+            for output in range(self.n_outputs):
+                self.write_nudge(statistics, output)
+        return score
+
+    @cython.final
+    cdef void write_nudge(self, double* statistics, int output) noexcept nogil:
+        """(H + precision) mode − g, added to zeros."""
+        cdef const double* system = statistics + output * self.block_size
+        cdef const double* mode = self.mode + output * self.n_terms
+        cdef double* nudge = statistics + self.nudges_at + output * self.width
+        cdef const double* row
+        cdef int i, j
+        for i in range(self.n_terms):
+            row = system + (i + 1) * self.width
+            nudge[i] += (row[i] + self.precision[i]) * mode[i] - system[i]
+            for j in range(i + 1, self.n_terms):
+                nudge[i] += row[j] * mode[j]
+                nudge[j] += row[j] * mode[i]
 
     cdef double fit(self, const double* statistics, RowList rows, LeafFit out) noexcept nogil:
         cdef double score = self.laplace(statistics, rows, REPORTING_TOLERANCE)

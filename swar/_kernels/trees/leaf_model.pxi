@@ -60,7 +60,7 @@ cdef class LeafModel(MemoryOwner):
         """The log marginal likelihood, or a quick approximation to it."""
         return NAN
 
-    cdef double exact_score(self, const double* statistics, RowList rows) noexcept nogil:
+    cdef double exact_score(self, double* statistics, RowList rows) noexcept nogil:
         return self.screen_score(statistics)
 
     cdef double fit(self, const double* statistics, RowList rows, LeafFit out) noexcept nogil:
@@ -130,12 +130,6 @@ cdef class LinearLeaf(LeafModel):
     @cython.final
     cdef inline Factored factor_terms(self, const double* system) noexcept nogil:
         return self.kernels.factor_system(system, self.precision, self.n_terms, self.factor)
-
-    @cython.final
-    cdef void solve_terms(self, const double* system, double* out) noexcept nogil:
-        self.factor_terms(system)
-        memcpy(out, system, self.n_terms * sizeof(double))
-        solve_factored(self.factor, self.n_terms, out)
 
     @cython.final
     cdef void write_covariance(self, double scale, double* out) noexcept nogil:
@@ -208,7 +202,8 @@ cdef class GaussianLeaf(LinearLeaf):
     cdef double fit(self, const double* statistics, RowList rows, LeafFit out) noexcept nogil:
         cdef double squares = self.posterior_squares(statistics, self.factor_terms(statistics))
         out.dispersion[0] = squares / (self.prior_df + statistics[self.width])
-        self.solve_terms(statistics, out.coefficients)
+        memcpy(out.coefficients, statistics, self.n_terms * sizeof(double))
+        solve_factored(self.factor, self.n_terms, out.coefficients)
         self.write_covariance(out.dispersion[0], out.covariance)
         return self.screen_score(statistics)
 
