@@ -6,12 +6,14 @@ from functools import partial
 
 import numpy as np
 import treed_peers as peers
-from harness import Bench, each_simd_level, in_fresh_process, report, timed
+from harness import Bench, Timed, each_simd_level, in_fresh_process, report, timed
 from treed_tables import Table
 
 from swar._common.parallel import Control, map_tasks
 from treed._diagnostics import effective_sample_size
 from treed._sampler.chain import Run, Schedule, run_chain
+from treed._sampler.problem import Target
+from treed._sampler.report import fit_tree
 
 TGP_SECONDS = 60
 GLMTREE_SECONDS = 120
@@ -23,7 +25,7 @@ SCORINGS = {
     "Newton refit from the screen's mode": {"is_screened": False},
     "Newton refit from the prior mean": {"is_screened": False, "starts_from_screen": False},
 }
-SCREEN_CHAINS, SCREEN_STEPS = 6, 30_000
+SCREEN_CHAINS, SCREEN_STEPS, SCREEN_DRAWS = 8, 24_000, 100
 
 
 def run(bench: Bench) -> None:
@@ -70,32 +72,40 @@ def lightgbm(bench: Bench) -> None:
 
 
 def screen(bench: Bench) -> None:
-    """Chains sit in different modes, so each chain's effective sample size is taken alone."""
+    """The effective sample size is the median over rows, for the row's linear predictor.
+
+    Chains sit in different modes, so each is taken alone. Its time includes start and warm-up.
+    """
     target = Table.read(bench.data, "credit_default").target()
-    schedule, rows = Schedule.of(SCREEN_STEPS, 200), []
+    schedule, rows = Schedule.of(SCREEN_STEPS, SCREEN_DRAWS), []
     for name, changes in SCORINGS.items():
         plan = Run(replace(target, problem=replace(target.problem, **changes)), schedule, math.inf)
-        chains = map_tasks(timed_chain, plan, range(SCREEN_CHAINS), n_jobs=bench.threads)
-        seconds, accepted, of_fit, of_size = np.sum(list(chains), axis=0).tolist()
+        runs = list(map_tasks(timed_chain, plan, range(SCREEN_CHAINS), n_jobs=bench.threads))
+        draws = [run.result.draws for run in runs]
+        sizes = list(map_tasks(sample_sizes, target, draws, n_jobs=bench.threads))
+        size = float(np.median(np.sum(sizes, axis=0)))
+        seconds = sum(run.seconds for run in runs)
         rows.append(
             {
                 "proposals": name,
                 "steps/s": SCREEN_CHAINS * SCREEN_STEPS / seconds,
-                "accepted/s": accepted / seconds,
-                "ESS of fit": of_fit,
-                "ESS of size": of_size,
-                "ESS/s": math.sqrt(of_fit * of_size) / seconds,
+                "ESS": size,
+                "ESS/s": size / seconds,
             }
         )
-        rows[-1]["screen's speed-up in ESS/s"] = rows[0]["ESS/s"] / rows[-1]["ESS/s"]
+        for rate in ("steps/s", "ESS/s"):
+            rows[-1][f"screen's speed-up in {rate}"] = rows[0][rate] / rows[-1][rate]
     report(f"credit_default, {SCREEN_CHAINS} chains of {SCREEN_STEPS:,} steps, per thread", rows)
 
 
-def timed_chain(plan: Run, seed: int, control: Control) -> list[float]:
-    run = timed(partial(run_chain, plan, seed, control))
-    _, fit, _, size = run.result.trace[plan.schedule.n_warmup :].T
-    sizes = [effective_sample_size(trace[None]) for trace in (fit, size)]
-    return [run.seconds, run.result.move_counts[1].sum(), *sizes]
+def timed_chain(plan: Run, seed: int, control: Control) -> Timed:
+    return timed(partial(run_chain, plan, seed, control))
+
+
+def sample_sizes(target: Target, draws: list[bytes], control: Control) -> list[float]:
+    fits = (fit_tree(target, rules, control, predict=True) for rules in draws)
+    traces = np.transpose([fit.predictors[::100].copy() for fit in fits])
+    return [effective_sample_size(trace[None]) for trace in traces]
 
 
 def threads(bench: Bench) -> None:
