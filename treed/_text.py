@@ -78,8 +78,7 @@ def response_name(forest: Forest, of_class: int = -1) -> str:
 
 def _is_event(forest: Forest) -> bool:
     """Whether the classes are 0 and 1, or False and True, which say less than the column's name."""
-    labels = [] if forest.classes is None else forest.classes.tolist()
-    return labels in ([0, 1], ["False", "True"])
+    return forest.classes is not None and forest.classes.tolist() == [0, 1]
 
 
 def headline_responses(

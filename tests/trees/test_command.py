@@ -77,6 +77,17 @@ def test_classes_keep_their_labels(rows, run, labels, family):
     result = read(run("predict model rows.csv"))
     assert result.columns.tolist() == ["prediction", *(f"probability_{c}" for c in labels)]
     assert (result.prediction == y).mean() > 0.7
+    assert treed.load("model").classes_.tolist() == labels
+
+
+def test_truth_values_are_the_ones_that_pandas_reads(rows, run):
+    rows = rows.assign(flag=rows.flag == 1, y=rows.y + 50 * rows.flag * rows.a.fillna(0))
+    rows.to_csv("rows.csv", index=False)
+    run(FIT)
+    tree = treed.load("model").best_tree_
+    assert "flag" in str(tree)
+    assert [len(rows.query(rule)) for rule in tree.rules().rule] == tree.rules().n.tolist()
+    assert_array_equal(read(run("predict model rows.csv --best-tree")).leaf, tree.apply(rows))
 
 
 @pytest.mark.parametrize("categorical", [None, ["flag", "b"]])

@@ -12,6 +12,7 @@ from swar._common.frames import listed
 from swar._common.tables import Table, read_table
 from treed._base import TreedEstimator
 from treed._cli import MODEL_OPTIONS
+from treed._columns import TRUTH_VALUES
 from treed._estimators import TreedClassifier, TreedRegressor
 
 CLASS_FAMILIES = ("binomial", "multinomial")
@@ -109,11 +110,18 @@ def _feature(table: Table, name: str, args: Namespace) -> Any:
             raise
     else:
         if not (isinstance(column, pd.Categorical) and _holds_dates(column)):
-            return column
+            return _with_truth_values(column)
     try:
         return table.times(name)
     except ValueError as error:
         raise ValueError(f"{error}. Or name the column in --drop or --categorical") from None
+
+
+def _with_truth_values(column: Any) -> Any:
+    """True and False as Python's own, so that the model also fits the file as pandas reads it."""
+    if isinstance(column, pd.Categorical) and set(column.categories) <= set(TRUTH_VALUES):
+        return column.rename_categories(lambda level: level == "True")
+    return column
 
 
 def _holds_dates(text: pd.Categorical) -> bool:
@@ -129,7 +137,7 @@ def _target(table: Table, args: Namespace) -> pd.Series:
             advice = "For classes, give --family binomial or multinomial"
             raise ValueError(f"{error}. {advice}") from None
     read = table.text if args.target in (args.categorical or []) else table.infer
-    labels = pd.Series(read(args.target), name=args.target)
+    labels = pd.Series(_with_truth_values(read(args.target)), name=args.target)
     if args.family == "binomial" and labels.nunique() > 2:
         examples = listed(labels.dropna().unique().tolist()[:EXAMPLE_CLASSES])
         raise ValueError(

@@ -18,10 +18,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SIZE = (7.5, 4.2)
+GOLDEN_ANGLE = 2.4
 QUANTITIES = {"log_marginal_likelihood": "log marginal likelihood", "n_leaves": "leaves"}
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 CALLOUT: dict[str, Any] = {
     "textcoords": "offset points",
+    "ha": "center",
+    "va": "center",
     "color": INK,
     "weight": "bold",
     "arrowprops": {"arrowstyle": "-", "shrinkB": 0},
@@ -89,8 +92,10 @@ def plot_groups(
         x, y = points[inside].T
         ax.scatter(x, y, s=areas[inside], color=color_of(row.group), alpha=0.5, linewidths=0)
         ax.plot([], [], "o", color=color_of(row.group), label=label)
-        ax.annotate(str(row.group), tuple(points[center]), (9, 9), **CALLOUT)
-    ax.margins(0.1)
+        angle = 0.8 + GOLDEN_ANGLE * row.group  # so that neighbours' numbers point apart
+        away = (20 * np.cos(angle), 20 * np.sin(angle))
+        ax.annotate(str(row.group), tuple(points[center]), away, **CALLOUT)
+    ax.margins(0.15)
     ax.set_aspect("equal", adjustable="datalim")
     ax.legend(title="group", **BESIDE)
     return finish(
