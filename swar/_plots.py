@@ -77,7 +77,7 @@ def plot_comparison(
         caption += "\nwhiskers: paired intervals against the dashed baseline"
     _write_beside(ax, [f"{score:.4f}" for score in scores], np.full(len(ends), ends.max()))
     ax.set_xlabel(caption)
-    ax.set_xlim(right=1.2 * ends.max() or 1)  # room for the figures
+    ax.set_xlim(min(0, scores.min()), 1.2 * ends.max() or 1)  # room for the figures
     return ax
 
 

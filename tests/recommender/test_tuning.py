@@ -45,9 +45,9 @@ def test_the_default_budget_follows_the_options_left_to_search():
     assert len(model.tuning_) == 20
 
 
-def test_event_weights_are_searched():
-    model = swar.tune(log_with_idle_views(), target_events=["buy"], budget=30, metric="recall@5")
-    assert model.tuning_["weight of buy"].nunique() > 1
+def test_purchases_come_to_outweigh_idle_views():
+    model = swar.tune(log_with_idle_views(), target_events=["buy"], metric="recall@5")
+    assert model.event_weights["buy"] > 2 and model.tuning_["weight of buy"][0] == 1
     assert model.target_events == ["buy"]
 
 
