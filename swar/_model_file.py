@@ -37,7 +37,7 @@ def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Inter
 
 
 def stored_options(stored: StoredModel) -> dict[str, Any]:
-    options = dict(stored.header["options"])
+    options = {**stored.header["options"]}
     if options.get("event_weights") is not None:
         options["event_weights"] = dict(options["event_weights"])
     return options
