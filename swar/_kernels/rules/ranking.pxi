@@ -40,6 +40,7 @@ cdef class RuleRanker(RuleScratch):
         cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
         cdef bint screening = (  # by the whole call, so that its tasks cannot change a result
             queries.count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
+            and self.formula.item_count <= MAX_SCREENED_ITEMS
             and self.formula.sequence_curve == NULL
         )
         if screening and self.screen is None:

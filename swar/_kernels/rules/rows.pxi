@@ -2,6 +2,7 @@
 
 cdef enum:
     ENTRIES_PER_POLL = 1 << 20
+    ENTRIES_AHEAD = 24
 
 
 cdef inline int poll_interrupt(int64_t before, int64_t after) except -1 nogil:
@@ -41,6 +42,9 @@ def group_entries(
     with nogil:
         for entry in range(rows.shape[0]):
             poll_interrupt(entry, entry + 1)
+            if entry + 2 * ENTRIES_AHEAD < rows.shape[0]:
+                prefetch_line(&cursors[rows[entry + 2 * ENTRIES_AHEAD]])
+                prefetch_line(&columns_out[cursors[rows[entry + ENTRIES_AHEAD]]])
             place = cursors[rows[entry]]
             cursors[rows[entry]] = place + 1
             columns_out[place] = columns[entry]

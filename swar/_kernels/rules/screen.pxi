@@ -6,6 +6,7 @@
 
 cdef enum:
     MAX_SCREENED_N = 128
+    MAX_SCREENED_ITEMS = 1 << 18  # past this the sums leave the cache, and gain nothing
     MAX_SCREENED_VOTES = 16384  # rounding each vote up must leave most of the 16 bits to the sums
     ITEMS_PER_LANE_DRAIN = 512
     LEADING_SHARE = 12  # the most popular twelfth of the items sets the first floors
