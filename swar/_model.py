@@ -47,7 +47,7 @@ class Fitted(NamedTuple):
     """A model's whole state. A query reads it once, so a refit cannot show it half of each."""
 
     params: dict[str, Any]
-    index: Index
+    index: Index  # type: ignore[assignment]
     formula: Formula
     scorer: Scorer
 

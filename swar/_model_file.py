@@ -23,7 +23,8 @@ TIME_TYPES = ("datetime64[us]", "int64", "float64")
 
 def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Interactions) -> None:
     columns = {"user": log._user, "item": log._item, "event": log._event, "label": log._label}
-    types, arrays = {}, {}
+    types: dict[str, str] = {}
+    arrays: dict[str, np.ndarray] = {}
     for role, column in columns.items():
         if column is not None:
             ids, name = column.ids, f"{role}_ids"

@@ -66,8 +66,8 @@ class PairRules:
         alone = Rows(items, items[:-1].astype(np.int32))
         terms = replace(Terms.of(index, Formula()), holders=index.takers)
         queries = Queries(ranks, alone, known=False, seen=alone, fill=False)
-        sizes = {"block_size": max(len(ranks), 1), "n_jobs": n_jobs}
-        [ranked] = Scorer(terms).rank_blocks(queries, n, **sizes)
+        size = max(len(ranks), 1)
+        [ranked] = Scorer(terms).rank_blocks(queries, n, block_size=size, n_jobs=n_jobs)
         lists, places = np.nonzero(ranked.items != MISSING)
         sources, others = ranks[lists], index.item_ranks[ranked.items[lists, places]]
         counts = ranked.scores[lists, places].astype(np.int64)

@@ -105,8 +105,8 @@ class Scorer:
                 ranked = self._allocate(len(block), n, reasons)
                 for task, part in zip(block_tasks, islice(results, len(block_tasks)), strict=True):
                     places = order[task.start : task.stop] - block.start
-                    for whole, rows in zip(ranked, part, strict=True):
-                        whole[places] = rows
+                    for field in range(len(ranked)):
+                        ranked[field][places] = part[field]
                 yield ranked
 
     def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:

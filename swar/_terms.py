@@ -99,7 +99,7 @@ class Terms:
             supports=index.supports,
             event_weights=event_weights,
             overlap_weights=_penalty(index.supports, formula.idf_power),
-            similarity_scales=history_sizes ** -float(formula.length_power),
+            similarity_scales=np.power(history_sizes, -formula.length_power, dtype=np.float64),
             vote_scales=_penalty(target_sizes, formula.vote_penalty),
             item_scales=item_scales,
             scale_ceilings=scale_ceilings,
