@@ -11,7 +11,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -55,6 +55,7 @@ class Source:
     names: list[str] | None = None  # where the format holds them apart from the cells
     typed: set[int] = field(default_factory=set)  # columns that were not text in the file
     top_rows: list[list[str]] = field(default_factory=list)  # from `skip` on; to word advice
+    is_sheet: bool = False
 
 
 def load_cells(database: Database, path: Path, notation: Notation) -> Source:
@@ -72,7 +73,8 @@ def load_cells(database: Database, path: Path, notation: Notation) -> Source:
                 return _load_json(database, copy)
             if suffix in EXCEL_SUFFIXES:
                 _refuse(notation, "spreadsheet", "sep", "encoding")
-                return _load_delimited(database, copy, ",", _copy_sheet(path, copy, notation))
+                source = _load_delimited(database, copy, ",", _copy_sheet(path, copy, notation))
+                return replace(source, is_sheet=True)
             top_lines = _copy_as_utf8(path, copy, notation)
             sep = notation.sep or _find_separator(database, copy, top_lines)
             return _load_delimited(database, copy, sep, list(csv.reader(top_lines, delimiter=sep)))

@@ -80,9 +80,10 @@ def _title_error(
 ) -> ValueError:
     widths = [sum(bool(cell.strip()) for cell in row) for row in source.top_rows]
     skip = notation.skip + max(1, widths.index(max(widths)))
+    other_remedy = "" if source.is_sheet else ", or sep (--sep) if that row is the header"
     return ValueError(
         f"{file} starts with {_shown(first_row)}, which looks like a title rather than a header; "
-        f"give {spelled('skip', skip)}, or sep (--sep) if that row is the header"
+        f"give {spelled('skip', skip)}{other_remedy}"
     )
 
 
@@ -93,6 +94,8 @@ def header_advice(name: str, names: list[str], source: Source, notation: Notatio
             return f". Line {skip + 1} looks like the header; give {spelled('skip', skip)}"
     if notation.skip:
         return f". Check {spelled('skip', notation.skip)}"
+    if len(names) == 1 and source.is_sheet:
+        return ". Only a workbook's first sheet is read; move the table there"
     if len(names) == 1 and source.top_rows:
         return ". If the file has more columns than that, give its separator as sep (--sep)"
     if notation.header and any(re.fullmatch(r"[-+]?\d[\d.]*", found) for found in names):

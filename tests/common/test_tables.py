@@ -209,6 +209,17 @@ def test_a_spreadsheet(tmp_path, options):
         read_table(tmp_path / "t.xlsx")
 
 
+def test_a_table_behind_a_cover_sheet_is_pointed_out(tmp_path):
+    import openpyxl
+
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes"])
+    workbook.create_sheet("data").append(["user", "item"])
+    workbook.save(tmp_path / "t.xlsx")
+    with pytest.warns(match="first sheet"), pytest.raises(ValueError, match="move the table"):
+        read_table(tmp_path / "t.xlsx").find("user")
+
+
 def test_ids_stored_as_whole_floats_are_the_same_text(tmp_path, saved):
     write_table(pd.DataFrame({"id": [17850.0, np.nan], "n": [1, 2]}), tmp_path / "t.parquet")
     for path in tmp_path / "t.parquet", saved('{"id":17850.0}\n{"id":null,"n":2}', "t.jsonl"):
