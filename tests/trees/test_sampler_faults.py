@@ -67,11 +67,12 @@ if os.fork() == 0:
     os._exit(0)
 os.wait()
 
+wide = np.tile(X[:500], 250)  # the kernels need 8 MB for each of its leaves
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 limits = resource.getrlimit(resource.RLIMIT_AS)
-resource.setrlimit(resource.RLIMIT_AS, (used + 30_000_000, limits[1]))
+resource.setrlimit(resource.RLIMIT_AS, (used + 100_000_000, limits[1]))
 try:
-    model.fit(X, ~y)
+    model.set_params(regress_on=list(range(1000))).fit(wide, y[:500])
 except MemoryError as error:
     print("refused", "allocate" in str(error))
 resource.setrlimit(resource.RLIMIT_AS, limits)

@@ -10,15 +10,14 @@ from swar._common.parallel import map_tasks, thread_count
 from treed._posterior import Indices, Posterior, Settings, Traces, TrainingData, Trees
 from treed._sampler.chain import Run, Schedule, run_chain
 from treed._sampler.pilot import run_pilot
-from treed._sampler.problem import Problem, lay_out
+from treed._sampler.problem import HEAVY_COST, LIGHT_COST, Problem, lay_out
 from treed._sampler.report import TreeCatalog, add_error_of_mean, fit_catalog
 
 PILOT_TIME_SHARE = 0.2
 CHAINS_TIME_SHARE = 0.8  # of what the pilot leaves; fitting the leaves takes the rest
 N_DRAWS = 12
 SCORE_DIGITS = 6  # beyond these, scores differ by rounding, which must not choose between trees
-# A table's cost is about the arithmetic of fitting one model to all of it.
-LIGHT_COST, HEAVY_COST = 5e6, 3e7
+MANY_LEAVES = 10
 
 
 def sample_posterior(
@@ -86,14 +85,10 @@ def sample_posterior(
 
 
 def _run_length(problem: Problem, settings: Settings, n_leaves: int) -> tuple[int, int]:
-    """Chains and steps. Large tables get fewer, as their greedy starts leave less to find."""
-    passes = 1 if problem.family in ("gaussian", "dirichlet") else 3
-    cost = passes * problem.weights.sum() * ((problem.n_outputs * problem.n_terms) ** 2 + 100)
-    steps_per_leaf = round(200 * min(max(math.sqrt(LIGHT_COST / cost), 0.3), 1))
-    return (
-        settings.n_chains or (16 if cost < HEAVY_COST else 8),
-        settings.n_steps or steps_per_leaf * (n_leaves + 10),
-    )
+    """Chains and steps. Large trees have more modes to average, and large tables cost more."""
+    n_chains = 8 if problem.cost >= HEAVY_COST else 32 if n_leaves >= MANY_LEAVES else 16
+    steps_per_leaf = round(200 * min(max(math.sqrt(LIGHT_COST / problem.cost), 0.3), 1))
+    return settings.n_chains or n_chains, settings.n_steps or steps_per_leaf * (n_leaves + 10)
 
 
 def _frontier(trees: Trees) -> Indices:

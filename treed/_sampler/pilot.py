@@ -10,13 +10,12 @@ from swar import _core
 from swar._common.parallel import Control
 from treed._posterior import Floats, LeafPrior, Leaves, Settings
 from treed._sampler.chain import new_chain
-from treed._sampler.problem import LOG_LINK_FAMILIES, Problem, Target
+from treed._sampler.problem import HEAVY_COST, LOG_LINK_FAMILIES, Problem, Target
 from treed._sampler.report import FittedTree, fit_tree
 
 ROOT_ONLY = np.array([-1, 0, 0, 0, 0], dtype=np.int64).tobytes()  # the rules of a single leaf
-N_ROUNDS = 3
-UPDATES_PER_ROUND = 3
-STEPS_PER_LEAF = 20
+GLOBAL_FITS = 3
+STEPS_PER_LEAF = 15
 INTERCEPT_WIDENING = 3.0
 MAX_PRIOR_SHARE = 0.1  # of the data's information about the global GLM
 START_SCALE = 0.3
@@ -38,17 +37,19 @@ def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control
     deadline = time.time() + seconds
     target, mean_covariance = _starting_target(problem, settings, control)
     rules, n_leaves = ROOT_ONLY, 1
-    for round_number in range(N_ROUNDS):
+    # The pilot is serial, and a large table's estimates settle sooner.
+    n_rounds = n_updates = 3 if problem.cost < HEAVY_COST else 2
+    for round_number in range(n_rounds):
         chain, _ = new_chain(target, seed + round_number, control)
         chain.move_to(rules)
         _core.GreedyGrowth(chain, variable_share=1, noise=0).grow(deadline)
         chain.advance(STEPS_PER_LEAF * (chain.n_leaves + 5), deadline)
         rules, n_leaves = chain.rules(), chain.n_leaves
-        for _ in range(UPDATES_PER_ROUND):
+        for _ in range(n_updates):
             if control.stop[0]:
                 break
             target = _refit_prior(target, settings, rules, control)
-        if time.time() > deadline:
+        if control.stop[0] or time.time() > deadline:
             break
     if settings.dispersion_by_leaf:
         median = max(target.prior.dispersion, MIN_MEDIAN_DISPERSION)
@@ -73,7 +74,7 @@ def _starting_target(
     target = Target.of(problem, prior)
     if problem.family == "dirichlet":
         return target, None
-    for _ in range(UPDATES_PER_ROUND):
+    for _ in range(GLOBAL_FITS):
         fitted = fit_tree(target, ROOT_ONLY, control, predict=_needs_pearson(problem, settings))
         # Where a single leaf is asked for, the ridge only keeps the ordinary GLM finite.
         least = 1.0 if problem.max_leaves == 1 else _least_scale(target)

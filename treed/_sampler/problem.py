@@ -25,6 +25,7 @@ COPIED_ROWS = 4096
 LOG_DISPERSION_SCALE = 1.0  # the prior standard deviation of a leaf's own log φ
 MIN_SCREENED_ROWS = 300  # in smaller tables the screen is rough and Newton's method is cheap
 CACHE_BITS = 15
+LIGHT_COST, HEAVY_COST = 5e6, 3e7
 # A move and its reverse must have one weight.
 MOVE_WEIGHTS = {
     "grow": 3, "prune": 3, "change": 2, "swap": 1, "shift": 6, "rotate": 2, "insert": 2, "remove": 2
@@ -62,6 +63,12 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return len(self.response)
+
+    @property
+    def cost(self) -> float:
+        """About the arithmetic of fitting one model to all rows; it sets the length of a run."""
+        passes = 1 if self.family in ("gaussian", "dirichlet") else 3
+        return passes * float(self.weights.sum()) * ((self.n_outputs * self.n_terms) ** 2 + 100)
 
     @property
     def terms(self) -> Floats:

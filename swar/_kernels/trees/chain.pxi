@@ -25,7 +25,7 @@ cdef class TreeChain(MemoryOwner):
     cdef uint64_t known_mask
 
     cdef double* frontier_scores  # by leaf count
-    cdef SplitRule* frontier_rules  # the tree with b leaves starts at (b − 1)²
+    cdef SplitRule** frontier_rules
 
     cdef readonly double log_marginal_likelihood
     cdef readonly double log_prior
@@ -43,7 +43,7 @@ cdef class TreeChain(MemoryOwner):
         self.known = <KnownScores*>self.allocate(self.known_mask + 1, sizeof(KnownScores))
         cdef int size, max_leaves = self.tree.prior.max_leaves
         self.frontier_scores = self.allocate_doubles(max_leaves + 1)
-        self.frontier_rules = <SplitRule*>self.allocate(max_leaves ** 2, sizeof(SplitRule))
+        self.frontier_rules = <SplitRule**>self.allocate(max_leaves + 1, sizeof(SplitRule*))
         for size in range(max_leaves + 1):
             self.frontier_scores[size] = -INFINITY
         with nogil:
@@ -67,7 +67,7 @@ cdef class TreeChain(MemoryOwner):
         return {
             size: (
                 self.frontier_scores[size],
-                (<char*>self.frontier_tree(size))[:(2 * size - 1) * sizeof(SplitRule)],
+                (<char*>self.frontier_rules[size])[:(2 * size - 1) * sizeof(SplitRule)],
             )
             for size in range(1, self.tree.prior.max_leaves + 1)
             if self.frontier_scores[size] > -INFINITY
@@ -176,8 +176,7 @@ cdef class TreeChain(MemoryOwner):
 
     cdef int accept_proposal(self) except -1 nogil:
         self.partition.accept_proposal()
-        self.record_visit()
-        return 0
+        return self.record_visit()
 
     cdef void refresh_leaf(self, TreeNode* leaf, double share) noexcept nogil:
         cdef double* statistics = self.partition.statistics(leaf)
@@ -187,15 +186,17 @@ cdef class TreeChain(MemoryOwner):
             self.partition.sum_afresh(leaf)
             leaf.scores[SCREEN] = self.model.screen_score(statistics)
 
-    cdef inline SplitRule* frontier_tree(self, int n_leaves) noexcept nogil:
-        return self.frontier_rules + (n_leaves - 1) * (n_leaves - 1)
-
-    cdef void record_visit(self) noexcept nogil:
+    cdef int record_visit(self) except -1 nogil:
         cdef NodeTotals totals = sum_subtree(self.tree.nodes)
+        cdef int size = self.tree.n_leaves
         self.log_marginal_likelihood, self.log_prior = totals.scores[EXACT], totals.log_prior
-        if totals.scores[EXACT] > self.frontier_scores[self.tree.n_leaves] + TIE_MARGIN:
-            self.frontier_scores[self.tree.n_leaves] = totals.scores[EXACT]
-            copy_rules(self.tree.nodes, self.frontier_tree(self.tree.n_leaves))
+        if self.frontier_rules[size] == NULL:
+            with gil:
+                self.frontier_rules[size] = <SplitRule*>self.allocate(2 * size, sizeof(SplitRule))
+        if totals.scores[EXACT] > self.frontier_scores[size] + TIE_MARGIN:
+            self.frontier_scores[size] = totals.scores[EXACT]
+            copy_rules(self.tree.nodes, self.frontier_rules[size])
+        return 0
 
 
 cdef int propose_rules(EditableTree tree, bytes rules) except -1:
