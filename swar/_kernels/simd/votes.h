@@ -51,6 +51,8 @@ typedef struct { uint16_t lane[QUERY_LANES]; } QueryLanes;
 typedef struct { float lane[QUERY_LANES]; } LaneScores;
 typedef struct { int32_t item; uint16_t lane, sum; } LaneHit;
 
+SIMD_INLINE void clear_lanes(QueryLanes *lanes) { *lanes = (QueryLanes){{0}}; }
+
 /* Asks for the first cache lines of a row, after which the processor follows by itself. */
 SIMD_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
     const uintptr_t start = (uintptr_t)rows->columns + rows->offsets[row] * sizeof(int32_t);
@@ -76,9 +78,10 @@ SIMD_INLINE void add_lane_votes_body(
     for (int64_t k = 0; k < count; k++) {
         prefetch_rows(targets, users, k, count);
         if (k + ROWS_AHEAD < count) prefetch_line(votes + users[k + ROWS_AHEAD]);
-        const QueryLanes vote = votes[users[k]];
+        QueryLanes vote; /* by lane, as gcc would copy the struct in halves and wait for them */
+        for (int lane = 0; lane < QUERY_LANES; lane++) vote.lane[lane] = votes[users[k]].lane[lane];
         const int64_t start = targets->offsets[users[k]], end = targets->offsets[users[k] + 1];
-        memset(votes + users[k], 0, sizeof vote);
+        clear_lanes(votes + users[k]);
         if (!trends) {
             NOT_UNROLLED for (int64_t entry = start; entry < end; entry++) {
                 uint16_t *sum = sums[items[entry]].lane;
@@ -95,34 +98,35 @@ SIMD_INLINE void add_lane_votes_body(
     }
 }
 
+/* Positive floats order as their bits do. Comparing them as floats gives slow masked stores. */
+SIMD_INLINE int32_t float_bits(float number) {
+    int32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
 /* Raises each lane's leader to the lane's score for one item, in units of its sums. */
 SIMD_INLINE void raise_leaders_body(
     const QueryLanes *sums, const LaneScores *masses, float base_rate, float scale,
-    LaneScores *leaders
+    LaneScores *__restrict leaders
 ) {
-    LaneScores scores;
-    int32_t bits[QUERY_LANES], best[QUERY_LANES];
-    for (int lane = 0; lane < QUERY_LANES; lane++)
-        scores.lane[lane] = (sums->lane[lane] - masses->lane[lane] * base_rate) * scale;
-    /* Positive floats order as their bits do, and comparing them as floats gives masked stores. */
-    memcpy(bits, &scores, sizeof bits);
-    memcpy(best, leaders, sizeof best);
-    for (int lane = 0; lane < QUERY_LANES; lane++)
-        best[lane] = bits[lane] > best[lane] ? bits[lane] : best[lane];
-    memcpy(leaders, best, sizeof best);
+    for (int lane = 0; lane < QUERY_LANES; lane++) {
+        const float score = (sums->lane[lane] - masses->lane[lane] * base_rate) * scale;
+        const int32_t bits = float_bits(score), best = float_bits(leaders->lane[lane]);
+        const int32_t raised = bits > best ? bits : best;
+        memcpy(leaders->lane + lane, &raised, sizeof raised);
+    }
 }
 
 /* In each lane, a little less than the `wanted`-th largest leader, found bit by bit. */
 SIMD_INLINE LaneScores rank_leaders_body(const LaneScores *leaders, int count, int wanted) {
-    int32_t found[QUERY_LANES] = {0}, bits[QUERY_LANES];
+    int32_t found[QUERY_LANES] = {0};
     LaneScores scores;
     for (int32_t bit = 1 << 30; bit >= 1 << 17; bit >>= 1) {
         int32_t above[QUERY_LANES] = {0};
-        for (int k = 0; k < count; k++) {
-            memcpy(bits, leaders + k, sizeof bits);
+        for (int k = 0; k < count; k++)
             for (int lane = 0; lane < QUERY_LANES; lane++)
-                above[lane] += bits[lane] > found[lane] + bit;
-        }
+                above[lane] += float_bits(leaders[k].lane[lane]) > found[lane] + bit;
         for (int lane = 0; lane < QUERY_LANES; lane++)
             found[lane] += above[lane] < wanted ? 0 : bit;
     }
@@ -148,7 +152,8 @@ SIMD_INLINE int64_t drain_lanes_body(
             const int32_t hit = item + bit / QUERY_LANES;
             hits_out[count++] = (LaneHit){hit, (uint16_t)lane, sums[hit].lane[lane]};
         }
-        memset(sums + item, 0, 2 * sizeof cutoff);
+        clear_lanes(sums + item);
+        clear_lanes(sums + item + 1);
     }
     return count;
 }
