@@ -98,6 +98,9 @@ class CategoricalFeature:
     def read(self, columns: Columns, position: int) -> NDArray[np.uint8]:
         return self.encode(columns.levels(position))
 
+    def unseen(self, found: Levels) -> list[str]:
+        return [name for name in found.names if name not in self._code_of_level]
+
     def encode(self, found: Levels) -> NDArray[np.uint8]:
         codes = [self._code_of_level.get(name, UNSEEN_CODE) for name in found.names]
         if found.is_text != self.is_text and set(codes) == {UNSEEN_CODE}:

@@ -32,6 +32,7 @@ class Response:
     values: Floats  # a class is its position in `classes`
     weights: Floats
     classes: NDArray[Any] | None = None
+    has_log_link: bool = False
 
     @property
     def n_rows(self) -> float:
@@ -71,7 +72,7 @@ def read_numbers(y: Any, sample_weight: Any, n_rows: int, family: str) -> Respon
         require_all(sound, values, f"{where} must not be as near 0 as {1 / LARGEST_NUMBER:g}")
     rows, weights = read_weights(sample_weight, n_rows)
     check_spread(np.ptp(values[rows]), where)
-    return Response(name, rows, values[rows], weights)
+    return Response(name, rows, values[rows], weights, has_log_link=family in LOG_LINK_FAMILIES)
 
 
 def read_classes(y: Any, sample_weight: Any, n_rows: int) -> Response:
@@ -142,14 +143,16 @@ def read_weights(sample_weight: Any, n_rows: int) -> tuple[slice | NDArray[np.bo
         raise ValueError(
             f"sample_weight must have one value for each of {n_rows:,} rows, not {column.shape}"
         )
-    weights = as_numbers(np.broadcast_to(column, n_rows), "sample_weight").astype(np.float64)
-    require_all(weights >= 0, weights, "sample_weight must not be negative or missing")
+    name = getattr(sample_weight, "name", None)
+    where = "sample_weight" if name in (None, "") else f"sample_weight {name!r}"
+    weights = as_numbers(np.broadcast_to(column, n_rows), where).astype(np.float64)
+    require_all(weights >= 0, weights, f"{where} must not be negative or missing")
     weights[weights < NEGLIGIBLE_WEIGHT] = 0
     if not weights.any():
-        raise ValueError(f"sample_weight is zero, or below {NEGLIGIBLE_WEIGHT:g}, in every row")
+        raise ValueError(f"{where} is zero, or below {NEGLIGIBLE_WEIGHT:g}, in every row")
     if weights.sum() > MAX_TOTAL_WEIGHT:
         raise ValueError(
-            f"sample_weight sums to {weights.sum():g}, and the limit is {MAX_TOTAL_WEIGHT:g}; "
+            f"{where} sums to {weights.sum():g}, and the limit is {MAX_TOTAL_WEIGHT:g}; "
             "a weight counts as that many rows"
         )
     rows = slice(None) if weights.all() else weights > 0

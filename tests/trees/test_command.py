@@ -78,6 +78,50 @@ def test_classes_keep_their_labels(rows, run, labels, family):
     assert result.columns.tolist() == ["prediction", *(f"probability_{c}" for c in labels)]
     assert (result.prediction == y).mean() > 0.7
     assert treed.load("model").classes_.tolist() == labels
+    written = {line.split(",")[0] for line in run("predict model rows.csv").out.splitlines()[1:]}
+    assert written == set(map(str, labels))
+    run("predict model rows.csv -o out.parquet")
+    assert pd.read_parquet("out.parquet").prediction.dtype == result.prediction.dtype
+
+
+@pytest.mark.parametrize("codes", [[1, 2, 3], [1.0, 2.0, np.nan], [False, True, True]])
+def test_codes_named_as_categories_are_the_ones_that_pandas_reads(rows, run, codes):
+    rows = rows.assign(b=np.resize(codes, 150), y=rows.y + np.resize([50, 0, 0], 150))
+    rows.to_csv("rows.csv", index=False)
+    run(f"{FIT} --categorical b --split-on b --leaf constant")
+    model = treed.load("model")
+    rules = model.best_tree_.rules()
+    assert [len(rows.query(rule)) for rule in rules.rule] == rules.n.tolist()
+    rows.astype({"b": float}).to_csv("new.csv", index=False)
+    output = run("predict model new.csv")
+    assert output.err == ""
+    assert_allclose(read(output).prediction, model.predict(rows))
+
+
+def test_codes_with_leading_zeros_stay_text(rows, run):
+    rows.assign(b=np.resize(["007", "7", "8"], 150)).to_csv("rows.csv", index=False)
+    assert "b      categorical (3 levels)" in run(f"{FIT} --categorical b").out
+
+
+@pytest.mark.parametrize("new", [9, "other"])
+def test_a_new_code_is_reported_and_follows_the_larger_branch(rows, run, new):
+    run(f"{FIT} --categorical flag")
+    rows[:2].assign(flag=[1, new]).to_csv("new.csv", index=False)
+    output = run("predict model new.csv")
+    assert output.err.endswith(f"follow the larger branch: '{new}'\n")
+    expected = treed.load("model").predict(rows[:2].assign(flag=[1, 9]))
+    assert_allclose(read(output).prediction, expected)
+
+
+def test_a_scheduler_gives_the_local_model(rows, run):
+    from distributed import LocalCluster
+
+    local = run(FIT).out, run("predict model rows.csv").out
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as cluster:
+        printed = run(f"{FIT} --scheduler {cluster.scheduler_address}").out
+        assert cluster.scheduler.n_tasks > 0
+    assert (printed, run("predict model rows.csv").out) == local
 
 
 def test_truth_values_are_the_ones_that_pandas_reads(rows, run):
@@ -157,6 +201,11 @@ def test_a_file_in_another_form_gives_the_clean_result_or_names_the_flag(rows, r
         (f"{FIT} --weight y", "both --target and --weight"),
         (f"{FIT} --drop a b color flag", "no column is left"),
         (f"{FIT} --drop a --split-on a", "both --drop and --split-on"),
+        (f"{FIT} --features a --regress-on b", "'b', which --features leaves out"),
+        (f"{FIT} --offset b --categorical b", "both --offset and --categorical"),
+        (f"{FIT} --categorical y", "both --target and --categorical"),
+        (f"{FIT} --weight a", "sample_weight 'a' must not be negative"),
+        ("show model --sql --raw", "--raw is for a table"),
         (f"{FIT} --max-leaves 5000", "at most 1,024"),
         ("predict rows.csv rows.csv", "not a model file"),
         ("show nowhere", "nowhere"),

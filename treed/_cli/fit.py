@@ -23,6 +23,7 @@ DATE = re.compile(
     r"(19|20)\d\d[-/.]\d\d?[-/.]\d|(\d\d?[-/. ]+\w{1,9}|[^\W\d]{3,9} \d\d?)[-/., ]+(19|20)\d\d\b"
     r"|\d\d?/\d\d?/\d\d\b"
 )
+PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")  # not 007, which is another code than 7
 ROLE_FLAGS = ("target", "weight", "exposure", "offset")
 LIST_FLAGS = ("features", "drop", "categorical", "split_on", "regress_on")
 
@@ -43,7 +44,8 @@ def run(args: Namespace) -> None:
         | {name: table.numbers(name) for name in numbers},
         copy=False,
     )
-    y, weights = _target(table, args), None if args.weight is None else table.numbers(args.weight)
+    y = _target(table, args)
+    weights = None if args.weight is None else _numbers(table, args.weight)
     columns = table.columns
     del table  # its text is larger than the arrays
     with cluster_client(args) as client:
@@ -75,15 +77,25 @@ def _given_roles(args: Namespace) -> dict[str, str]:
     for flag in ("split_on", "regress_on"):
         for name in roles.keys() & (getattr(args, flag) or []):
             raise _conflict(name, roles[name], flag)
+        for name in getattr(args, flag) or []:
+            if args.features and name not in args.features:
+                raise ValueError(f"{_spelled(flag)} names {name!r}, which --features leaves out")
+    for name in args.categorical or []:
+        if roles.get(name) in ("weight", "exposure", "offset") or (
+            name == args.target and args.family not in CLASS_FAMILIES
+        ):
+            raise _conflict(name, roles[name], "categorical")
     if args.target in (args.features or []):
         raise _conflict(args.target, "target", "features")
     return {name: "dropped" if flag == "drop" else flag for name, flag in roles.items()}
 
 
 def _conflict(name: str, first: str, second: str) -> ValueError:
-    return ValueError(
-        f"column {name!r} is named in both --{first} and --{second.replace('_', '-')}"
-    )
+    return ValueError(f"column {name!r} is named in both --{first} and {_spelled(second)}")
+
+
+def _spelled(flag: str) -> str:
+    return f"--{flag.replace('_', '-')}"
 
 
 def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
@@ -102,7 +114,11 @@ def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
 def _feature(table: Table, name: str, args: Namespace) -> Any:
     """A column as numbers, times or text, whichever it mostly holds."""
     if name in (args.categorical or []):
-        return table.text(name)
+        text = table.text(name)
+        # Codes stay numbers, so that the rules and the SQL fit the file as other programs read it.
+        if all(map(PLAIN_INTEGER.fullmatch, text.categories)):
+            return np.append(text.categories.astype(float), np.nan)[text.codes]
+        return _with_truth_values(text)
     try:
         column = table.infer(name)
     except ValueError:
@@ -129,10 +145,15 @@ def _holds_dates(text: pd.Categorical) -> bool:
     return 2 * sum(DATE.match(level) is not None for level in levels) > len(levels)
 
 
+def _numbers(table: Table, name: str) -> pd.Series:
+    """With the column's name, for the estimator's messages."""
+    return pd.Series(table.numbers(name), name=name)
+
+
 def _target(table: Table, args: Namespace) -> pd.Series:
     if args.family not in CLASS_FAMILIES:
         try:
-            return pd.Series(table.numbers(args.target), name=args.target)
+            return _numbers(table, args.target)
         except ValueError as error:
             advice = "For classes, give --family binomial or multinomial"
             raise ValueError(f"{error}. {advice}") from None

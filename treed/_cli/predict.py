@@ -2,6 +2,7 @@
 
 import warnings
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 from unicodedata import normalize
 
@@ -9,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from swar._common.cli import table_options
+from swar._common.formats import PARQUET_SUFFIXES
 from swar._common.frames import listed
 from swar._common.output import write_table
 from swar._common.tables import Table, read_table
-from treed._columns import TRUTH_VALUES
+from treed._columns import TRUTH_VALUES, Columns
 from treed._design import Design
 from treed._estimators import TreedClassifier, TreedRegressor, load
 from treed._features import CategoricalFeature, NumericFeature
@@ -42,8 +44,11 @@ def _results(
 ) -> dict[str, Any]:
     if isinstance(model, TreedClassifier):
         probabilities = model.predict_proba(X)
-        results = {"prediction": model.classes_[probabilities.argmax(axis=1)]}
-        results |= {f"probability_{c}": probabilities[:, at] for at, c in enumerate(model.classes_)}
+        labels = model.classes_
+        if labels.dtype == bool and not str(args.output).lower().endswith(PARQUET_SUFFIXES):
+            labels = labels.astype(str).astype(object)  # True, as in the columns' names, not true
+        results = {"prediction": labels[probabilities.argmax(axis=1)]}
+        results |= {f"probability_{c}": probabilities[:, at] for at, c in enumerate(labels)}
     else:
         results = {"prediction": model.predict(X)}
     if args.interval is not None:
@@ -64,7 +69,7 @@ def _read_rows(table: Table, design: Design) -> pd.DataFrame:
     for column in design.used:
         feature = design.features.get(column)
         name, source = design.names[column], sources[column]
-        if isinstance(feature, CategoricalFeature) and feature.is_text:
+        if isinstance(feature, CategoricalFeature):
             columns[name] = _levels(table, source, feature)
         elif isinstance(feature, NumericFeature) and feature.is_time:
             columns[name] = table.times(source)
@@ -90,17 +95,23 @@ def _numbers(table: Table, name: str) -> Any:
 
 
 def _levels(table: Table, name: str, feature: CategoricalFeature) -> Any:
+    """A column in training's spelling of its levels, with a warning about new ones."""
+
     def plain(level: str) -> str:  # a file's cells lose their outer spaces; accents have two codes
         return normalize("NFC", level).strip()
 
     known = {plain(level): level for level in feature.levels} | {x: x for x in feature.levels}
     text = table.text(name)
-    found = [known.get(level) or known.get(plain(level)) for level in text.categories]
-    if unseen := [level for level, match in zip(text.categories, found, strict=True) if not match]:
+    levels = [known.get(level, known.get(plain(level), level)) for level in text.categories]
+    column: Any = np.array([*levels, None], dtype=object)[text.codes]
+    if not feature.is_text and not known.keys() >= set(levels):
+        with suppress(ValueError):  # 3.0 is the level 3, and a word among the codes a new level
+            column = table.numbers(name)
+    found = Columns(pd.DataFrame({name: column})).levels(0)
+    if unseen := feature.unseen(found):
         warnings.warn(
             f"column {feature.name!r} has levels that training did not have, which follow the "
             f"larger branch: {listed(unseen)}",
             stacklevel=1,
         )
-    levels = [match or level for level, match in zip(text.categories, found, strict=True)]
-    return np.array([*levels, None], dtype=object)[text.codes]
+    return column

@@ -14,8 +14,9 @@ from treed._tree import Tree
 def run(args: Namespace) -> None:
     if args.exponentiate and not args.coefficients:
         raise ValueError("--exponentiate goes with --coefficients")
-    if args.output and not (args.rules or args.coefficients):
-        raise ValueError("-o takes a table; give --rules or --coefficients too")
+    if (args.output or args.raw) and not (args.rules or args.coefficients):
+        flag = "-o" if args.output else "--raw"
+        raise ValueError(f"{flag} is for a table; give --rules or --coefficients too")
     model = load(args.model)
     tree = _chosen_tree(model, args.leaves)
     if args.plot:
