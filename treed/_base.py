@@ -21,7 +21,7 @@ from treed._forest import Forest
 from treed._groups import group_draws
 from treed._intervals import INTERVAL_DRAWS, intervals
 from treed._mixture import Mixture
-from treed._options import design_options, sampler_settings, seed_from
+from treed._options import design_options, sampler_settings, seed_from, warn_of_unused
 from treed._posterior import Family, Floats, Settings
 from treed._response import Response
 from treed._roles import learn_design
@@ -105,6 +105,7 @@ class TreedEstimator(BaseEstimator):
         options = self.get_params(deep=False)
         settings, shape = sampler_settings(options), design_options(options)
         self._check_prediction_options()
+        warn_of_unused(options)
         seed = seed_from(self.random_state)
         columns = Columns(X)
         response = self._read_response(y, sample_weight, columns.n_rows)
@@ -201,6 +202,7 @@ class TreedEstimator(BaseEstimator):
     @property
     def _forest(self) -> Forest:
         check_is_fitted(self, "n_features_in_")
+        self._check_prediction_options()
         return self._views.forest
 
     def _check_prediction_options(self) -> None:
@@ -214,7 +216,6 @@ class TreedEstimator(BaseEstimator):
 
     def _mixture_and_values(self, X: Any, most_draws: int | None = None) -> tuple[Mixture, Values]:
         forest = self._forest
-        self._check_prediction_options()
         values = forest.read(X, type(self).__name__)
         if self.predict_with == "best_tree":
             return self.best_tree_._mixture, values

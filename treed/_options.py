@@ -33,8 +33,6 @@ def design_options(options: dict[str, Any]) -> DesignOptions:
     """The options that shape the design. Column names are checked against the table later."""
     regress_on = options["regress_on"]
     if check_choice("leaf", options["leaf"], ("linear", "constant")) == "constant":
-        if pd.api.types.is_list_like(regress_on) and len(regress_on):
-            _warn_unused("regress_on", "leaf='constant'")
         regress_on = []
     return DesignOptions(
         split_on=options["split_on"],
@@ -92,9 +90,8 @@ def _family_settings(options: dict[str, Any]) -> dict[str, Any]:
             "dispersion", "auto" if by_leaf else options["dispersion"], **SCALE_RANGE
         ),
     }
-    for name in ["dispersion"] if family == "gaussian" else ["sigma_df", "sigma_scale"]:
-        if settings.pop(name) != getattr(Settings, name):
-            _warn_unused(name, f"family={family!r}")
+    for name in _unused_by(family):
+        del settings[name]
     return {**settings, "dispersion_by_leaf": by_leaf}
 
 
@@ -120,8 +117,29 @@ def _moves(names: Any) -> tuple[str, ...]:
     return tuple(move for move in MOVES if move in chosen)
 
 
-def _warn_unused(option: str, setting: str) -> None:
-    warnings.warn(f"{option} has no effect with {setting}", stacklevel=5)
+def _unused_by(family: str) -> dict[str, object]:
+    """The options of the other families, with their defaults."""
+    if family == "gaussian":
+        return {"dispersion": "auto"}
+    return {"sigma_df": Settings.sigma_df, "sigma_scale": "auto"}
+
+
+def warn_of_unused(options: dict[str, Any]) -> None:
+    """Report each checked option that was set, but that this model has no use for."""
+    unused = {}
+    if "family" in options:
+        unused[f"family={options['family']!r}"] = _unused_by(options["family"])
+    if options["leaf"] == "constant":
+        regress_on = options["regress_on"]
+        if regress_on is not None and np.size(regress_on):
+            unused["leaf='constant'"] = {"regress_on": "auto"}
+        if "family" not in options and options["offset"] is None:
+            reason = "a classifier's leaf='constant', whose prior is Dirichlet(1)"
+            unused[reason] = {"prior_scale": "auto", "prior_mean": Settings.prior_mean}
+    for reason, defaults in unused.items():
+        for name, default in defaults.items():
+            if not np.array_equal(options[name], default):
+                warnings.warn(f"{name} has no effect with {reason}", stacklevel=3)
 
 
 def seed_from(random_state: Any) -> int:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from treed._design import Design, Values
 from treed._features import NumericFeature
+from treed._posterior import Floats
 from treed._response import Response
 
 BLOCK_CELLS = 2**17
@@ -15,6 +17,8 @@ def choose_regressors(design: Design, values: Values, response: Response, budget
     """The columns of `design.regress_on` to keep, with at most `budget` terms among them."""
     if len(design.terms) <= budget:
         return design.regress_on
+    if values.offset.any() and response.n_outputs == 1:
+        response = replace(response, values=response.values - _expected(values.offset, response))
 
     def rank(column: int) -> tuple[bool, float]:
         numeric = isinstance(design.features[column], NumericFeature)
@@ -27,6 +31,18 @@ def choose_regressors(design: Design, values: Values, response: Response, budget
             chosen.append(column)
             budget -= n_terms
     return sorted(chosen)
+
+
+def _expected(offset: Floats, response: Response) -> Floats:
+    """About what each row's mean is by its offset alone, which no regressor need explain."""
+    weights = response.weights
+    mean = np.average(response.values, weights=weights)
+    if response.has_log_link:
+        exposure = np.exp(offset - offset.max())
+        return mean * exposure / np.average(exposure, weights=weights)
+    if response.classes is None:
+        return offset
+    return special.expit(special.logit(mean) + offset - np.average(offset, weights=weights))
 
 
 def _explained_by_term(design: Design, column: int, values: Values, response: Response) -> float:

@@ -224,6 +224,47 @@ def test_automatic_regressors_keep_the_useful_columns():
     assert tree.coefficients().feature.tolist() == ["(intercept)", "x7", "x21"]
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "poisson", "binomial"])
+def test_regressors_are_chosen_for_what_the_offset_leaves_unexplained(kind):
+    generator = np.random.default_rng(0)
+    known, new = generator.uniform(-1, 1, (2, 2000))
+    predictor = 2 * known + 0.7 * new
+    y = {
+        "gaussian": generator.normal(predictor),
+        "poisson": generator.poisson(np.exp(predictor)),
+        "binomial": generator.logistic(predictor) > 0,
+    }[kind]
+    X = pd.DataFrame({"known": known, "new": new, "tariff": 2 * known})
+    tree = estimator(kind, offset="tariff", max_regressors=1, max_depth=0).fit(X, y).best_tree_
+    assert tree.coefficients().feature.tolist() == ["(intercept)", "new"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "option", "value"),
+    [
+        ("gaussian", "dispersion", 2),
+        ("poisson", "sigma_df", 5),
+        ("gamma", "sigma_scale", 2),
+        ("constant", "regress_on", ["a"]),
+        ("constant", "regress_on", "a"),
+        ("class_shares", "prior_scale", 2),
+        ("class_shares", "prior_mean", "zero"),
+    ],
+)
+def test_an_option_without_effect_is_reported(kind, option, value):
+    with pytest.warns(UserWarning, match=f"{option} has no effect") as caught:
+        estimator(kind, max_depth=0, **{option: value}).fit(*table(kind, 50))
+    assert caught[0].filename == __file__
+
+
+def test_a_bad_option_set_after_fitting_is_neither_used_nor_saved(tmp_path):
+    model = estimator("gaussian", max_depth=0).fit(*table("gaussian", 50))
+    model.set_params(extrapolate="no")
+    for use in (lambda: model.best_tree_, lambda: model.save(tmp_path / "model")):
+        with pytest.raises(TypeError, match="extrapolate"):
+            use()
+
+
 @pytest.mark.parametrize("labels", [[False, True], [-1, 7], [1.0, 2.0], ["né", "oui"]])
 def test_labels_come_back_as_they_were_given(labels):
     X, y = table("binomial", 200)
