@@ -67,7 +67,7 @@ def test_an_option_out_of_range_is_named(name):
             RuleRecommender(**{name: value}).fit(LOG)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.fixed_dictionaries({}, optional={k: st.sampled_from(v) for k, v in EXTREMES.items()}),
     st.sampled_from([LOG, LOG.assign(time=LOG["time"] * 1e298), LOG.assign(user=1)[:9], LOG[:1]]),

@@ -12,6 +12,10 @@ cdef enum:
 ctypedef struct ItemTile:
     double column[TILE_WIDTH]
 
+ctypedef struct Taker:  # a neighbour who took an item
+    int64_t entry  # among the item's takers
+    int32_t slot
+
 ctypedef struct SequenceTile:  # the part of the backing that depends on the gap
     double column[TILE_WIDTH]
     int32_t ages[TILE_WIDTH]
@@ -25,7 +29,8 @@ cdef class RuleExplainer(RuleScratch):
     cdef Voting voting
     cdef Neighbourhood near
     cdef int32_t* slot_of  # by user; all 0 between queries
-    cdef int64_t* entries  # by slot: i's entry among b's takers, or -1
+    cdef Taker* takers  # of the latest item
+    cdef int64_t taker_count
     cdef ItemTile* tiles  # by slot
     cdef SequenceTile* sequence_tiles  # by slot, if order counts
 
@@ -34,7 +39,7 @@ cdef class RuleExplainer(RuleScratch):
         self.formula, self.voting = formula, Voting(formula)
         self.near = self.voting.near
         self.slot_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
-        self.entries = <int64_t*>self.zeros(slots, sizeof(int64_t))
+        self.takers = <Taker*>self.zeros(slots, sizeof(Taker))
         self.tiles = <ItemTile*>self.zeros(slots, sizeof(ItemTile))
         if formula.sequence_curve:
             self.sequence_tiles = <SequenceTile*>self.zeros(slots, sizeof(SequenceTile))
@@ -51,18 +56,25 @@ cdef class RuleExplainer(RuleScratch):
     ):
         """Describe each antecedent's rule for an item. The contributions may be negative."""
         cdef const Antecedent* rule
-        cdef int64_t antecedent
+        cdef ItemTile sums
+        cdef int64_t antecedent, k, slot
         cdef double score = 0, chance = 0
         with nogil:
             self.mark_neighbours(True)
-            self.set_column(0, item)
+            self.fill_tiles(&item, 1)
             self.mark_neighbours(False)
+            for k in range(self.taker_count):  # a spare column sums the confidence's numerator
+                slot = self.takers[k].slot
+                self.tiles[slot].column[1] = self.near.similarities[slot]
             for antecedent in range(self.near.antecedent_count):
                 rule = self.near.antecedents + antecedent
                 self.write_features(antecedent, &features_out[antecedent, 0])
                 supports_out[antecedent] = rule.support
-                confidences_out[antecedent] = self.confidence(rule)
-                contributions_out[antecedent] = rule.weight * self.sum_over_holders(rule).column[0]
+                sums = self.sum_over_holders(rule)
+                confidences_out[antecedent] = (
+                    sums.column[1] / rule.denominator if rule.denominator > 0 else 0
+                )
+                contributions_out[antecedent] = rule.weight * sums.column[0]
                 score += contributions_out[antecedent]
         if self.formula.base_rates:
             chance = self.voting.votes.mass * self.formula.base_rates[item]
@@ -111,9 +123,9 @@ cdef class RuleExplainer(RuleScratch):
         cdef ItemTile sums
         cdef int64_t antecedent, column, width = 0
         while width < min(count, <int64_t>TILE_WIDTH) and items[width] >= 0:
-            self.set_column(width, items[width])
             clear_shortlist(best_out + width, wanted)
             width += 1
+        self.fill_tiles(items, width)
         for antecedent in range(self.near.antecedent_count):
             rule = self.near.antecedents + antecedent
             sums = self.sum_over_holders(rule)
@@ -130,49 +142,65 @@ cdef class RuleExplainer(RuleScratch):
         for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
             self.slot_of[self.near.users[slot]] = slot if on else 0
 
-    cdef void set_column(self, int64_t column, int32_t item) noexcept nogil:
-        """Fill a column of the tiles with an item's scaled backing_ib."""
+    cdef void fill_tiles(self, const int32_t* items, int64_t width) noexcept nogil:
+        """Give each item a column of its scaled backing_ib. The other columns are 0."""
+        cdef int64_t column
+        memset(self.tiles, 0, self.near.slot_count * sizeof(ItemTile))
+        if self.sequence_tiles:
+            memset(self.sequence_tiles, 0, self.near.slot_count * sizeof(SequenceTile))
+        if self.formula.base_rates:
+            self.subtract_chance(items, width)
+        for column in range(width):
+            self.find_takers(items[column])
+            self.add_takers(column, self.formula.item_scale(items[column]))
+
+    cdef void subtract_chance(self, const int32_t* items, int64_t width) noexcept nogil:
+        cdef ItemTile rates
+        cdef int64_t column, slot
+        cdef double mass
+        for column in range(width):
+            rates.column[column] = (
+                self.formula.item_scale(items[column]) * self.formula.base_rates[items[column]]
+            )
+        for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
+            mass = self.formula.user_masses[self.near.users[slot]]
+            mass *= self.voting.vote_per_weight(slot)
+            for column in range(width):
+                self.tiles[slot].column[column] -= mass * rates.column[column]
+
+    cdef void add_takers(self, int64_t column, double item_scale) noexcept nogil:
         cdef const double* trends = self.formula.takers.values
-        cdef double item_scale = self.formula.item_scale(item), scale, taken
-        cdef int64_t slot, entry
-        self.find_entries(item)
-        for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
-            entry, scale = self.entries[slot], item_scale * self.voting.vote_per_weight(slot)
-            taken = trends[entry] if trends and entry >= 0 else entry >= 0
+        cdef SequenceTile* ordered
+        cdef Taker taker
+        cdef double backing
+        cdef int64_t k
+        for k in range(self.taker_count):
+            taker = self.takers[k]
+            backing = item_scale * self.voting.vote_per_weight(taker.slot)
+            if trends:
+                backing *= trends[taker.entry]
             if self.sequence_tiles:
-                self.sequence_tiles[slot].ages[column] = self.formula.taker_ages[max(entry, 0)]
-                self.sequence_tiles[slot].column[column] = (
-                    scale * taken * (1 - self.formula.sequence_floor)
-                )
-                taken *= self.formula.sequence_floor
-            if self.formula.base_rates:
-                taken -= (
-                    self.formula.user_masses[self.near.users[slot]] * self.formula.base_rates[item]
-                )
-            self.tiles[slot].column[column] = scale * taken
+                ordered = self.sequence_tiles + taker.slot
+                ordered.ages[column] = self.formula.taker_ages[taker.entry]
+                ordered.column[column] = backing * (1 - self.formula.sequence_floor)
+                backing *= self.formula.sequence_floor
+            self.tiles[taker.slot].column[column] += backing
 
-    cdef void find_entries(self, int32_t item) noexcept nogil:
-        cdef CodeList takers = row_codes(&self.formula.takers, item)
-        cdef int64_t slot, k, start = self.formula.takers.offsets[item]
-        for slot in range(self.near.slot_count):
-            self.entries[slot] = -1
-        if takers.count <= SEARCH_COST * self.near.slot_count:
-            for k in range(takers.count):
-                self.entries[self.slot_of[takers.codes[k]]] = start + k
-            return
-        for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
-            k = last_at_most(takers, self.near.users[slot])
-            if takers.codes[k] == self.near.users[slot]:
-                self.entries[slot] = start + k
-
-    cdef double confidence(self, const Antecedent* rule) noexcept nogil:
-        """Σ_{i holds a} [b ∈ y_i] s_i / D_a, for the item of the latest column."""
-        cdef double backing = 0
-        cdef int64_t link
-        for link in range(rule.start, rule.end):
-            if self.entries[self.near.links[link]] >= 0:
-                backing += self.near.similarities[self.near.links[link]]
-        return backing / rule.denominator if rule.denominator > 0 else 0
+    cdef void find_takers(self, int32_t item) noexcept nogil:
+        cdef CodeList everyone = row_codes(&self.formula.takers, item)
+        cdef Taker* found = self.takers
+        cdef int64_t slot, k, count = 0, start = self.formula.takers.offsets[item]
+        if everyone.count <= SEARCH_COST * self.near.slot_count:
+            for k in range(everyone.count):
+                slot = self.slot_of[everyone.codes[k]]
+                found[count].entry, found[count].slot = start + k, slot
+                count += slot != 0
+        else:
+            for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
+                k = last_at_most(everyone, self.near.users[slot])
+                found[count].entry, found[count].slot = start + k, slot
+                count += everyone.codes[k] == self.near.users[slot]
+        self.taker_count = count
 
     cdef inline ItemTile sum_over_holders(self, const Antecedent* rule) noexcept nogil:
         cdef ItemTile sums
