@@ -117,7 +117,7 @@ def _moves(names: Any) -> tuple[str, ...]:
     return tuple(move for move in MOVES if move in chosen)
 
 
-def _unused_by(family: str) -> dict[str, object]:
+def _unused_by(family: str) -> dict[str, Any]:
     """The options of the other families, with their defaults."""
     if family == "gaussian":
         return {"dispersion": "auto"}

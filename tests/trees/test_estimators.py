@@ -224,6 +224,14 @@ def test_automatic_regressors_keep_the_useful_columns():
     assert tree.coefficients().feature.tolist() == ["(intercept)", "x7", "x21"]
 
 
+@pytest.mark.parametrize("kind", ["poisson", "gamma"])
+def test_the_unit_of_exposure_does_not_matter(kind):
+    X, y = table(kind, 200)
+    years, days = (X.assign(time=X.b / 100 * unit) for unit in (1, 365))
+    expected = estimator(kind, exposure="time").fit(years, y).predict(years)
+    assert_allclose(estimator(kind, exposure="time").fit(days, y).predict(days), expected)
+
+
 @pytest.mark.parametrize("kind", ["gaussian", "poisson", "binomial"])
 def test_regressors_are_chosen_for_what_the_offset_leaves_unexplained(kind):
     generator = np.random.default_rng(0)
