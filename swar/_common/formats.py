@@ -246,8 +246,9 @@ def _store(database: Database, cells: list[str], reader: str) -> None:
     loaded = ", ".join(f"{cell} AS c{at}" for at, cell in enumerate(cells))
     trimmed = ", ".join(f"{_trimmed(f'c{at}')} AS c{at}" for at in range(len(cells)))
     filled = ", ".join(f"c{at}" for at in range(len(cells)))
+    # The filter trims cells a second time, so it stops at the first where it can.
     database.run(
         f"""CREATE TABLE cells AS
             FROM (SELECT {trimmed} FROM (SELECT {loaded} FROM {reader}))
-            WHERE concat({filled}) != '' """
+            WHERE CASE WHEN c0 != '' THEN true ELSE concat({filled}) != '' END"""
     )

@@ -44,6 +44,8 @@ def _pandas_column(column: Any) -> Any:
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum):
         return pd.Categorical(column.cast(nw.String).to_numpy())
+    if dtype in (nw.Struct, nw.Array):  # as NumPy arrays these have two dimensions
+        return pd.Series(column.to_list(), dtype=object)
     if dtype == nw.Decimal:
         return column.cast(nw.Float64).to_numpy()
     if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):

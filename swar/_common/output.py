@@ -20,7 +20,7 @@ from swar._common.paths import PathLike, atomic_path
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["atomic_path", "write_table"]
+__all__ = ["atomic_path", "check_table_format", "write_table"]
 
 # What a spreadsheet would run: text that starts as a formula does and is not a plain number.
 FORMULA = re.compile(r"[\t\r]|(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)\s*[-+=@]", re.ASCII)
@@ -42,9 +42,8 @@ def write_table(
     if path is None or path == "-":
         _write_csv(blocks, sys.stdout, ",", raw)
         return
+    check_table_format(path)
     name = Path(path).name.lower()
-    if name.endswith(EXCEL_SUFFIXES + JSON_SUFFIXES):
-        raise ValueError(f"cannot write {path}: the output formats are .csv, .tsv and .parquet")
     with atomic_path(path) as temporary:
         if name.endswith(PARQUET_SUFFIXES):
             _write_parquet(blocks, temporary)
@@ -52,6 +51,11 @@ def write_table(
         opener = gzip.open if name.endswith(".gz") else open
         with opener(temporary, "wt", encoding="utf-8", newline="") as file:
             _write_csv(blocks, file, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",", raw)
+
+
+def check_table_format(path: PathLike) -> None:
+    if Path(path).name.lower().endswith(EXCEL_SUFFIXES + JSON_SUFFIXES):
+        raise ValueError(f"cannot write {path}: the output formats are .csv, .tsv and .parquet")
 
 
 def _write_csv(blocks: Iterable[pd.DataFrame], file: IO[str], sep: str, raw: bool) -> None:
