@@ -16,7 +16,6 @@ Codes = NDArray[np.int32]
 
 MISSING = -1
 MAX_IDS = 2**31 - 2
-_EXACT_FLOAT_LIMIT = 2.0**53
 
 
 def id_array(values: Any, role: str) -> np.ndarray:
@@ -62,7 +61,9 @@ def _text_or_numbers(array: np.ndarray, role: str) -> np.ndarray:
 
 def _widen_numbers(array: np.ndarray, role: str) -> np.ndarray:
     if array.dtype.kind == "f":
-        inexact = ~(np.abs(array.astype(np.float64)) <= _EXACT_FLOAT_LIMIT)
+        # From 2**53 on, or 2**24 in float32, neighbouring ids round to the same float.
+        limit = 2.0 ** min(53, np.finfo(array.dtype).nmant + 1)
+        inexact = ~(np.abs(array.astype(np.float64)) < limit)
         if inexact.any():
             raise ValueError(
                 f"{role} id {array[inexact][0]} is a float that cannot be an exact id; "

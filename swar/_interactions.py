@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain
 from typing import Any
@@ -14,6 +13,9 @@ from scipy import sparse
 from swar._common.frames import find_column, is_frame, matching_columns, to_pandas
 from swar._ids import MISSING, IdColumn, Ids
 from swar._times import is_dated, time_array
+from swar._warning import warn
+
+OPTIONAL_COLUMNS = ("event", "time", "quantity", "label")
 
 
 class Interactions:
@@ -65,23 +67,27 @@ class Interactions:
             raise TypeError(f"expected a data frame, got {type(frame).__name__}")
         frame = to_pandas(frame)
 
-        def column(name: Any) -> pd.Series:
-            if not isinstance(name, Hashable):
-                raise TypeError(f"give a column by its name, not as a {type(name).__name__}")
-            return frame[find_column(frame.columns, name)]
+        def column(role: str, name: Any) -> pd.Series:
+            return _named_column(frame, name, f"Name the {role} column with {role}=")
 
-        if column(user).name == column(item).name:
+        user_ids, item_ids = column("user", user), column("item", item)
+        if user_ids.name == item_ids.name:
             raise ValueError(f"user and item name the same column, {user!r}")
-        users, items = IdColumn.encode(column(user), "user"), IdColumn.encode(column(item), "item")
-        kept = _usable_rows(users, items, None if quantity is None else column(quantity))
+        if time is None and time_format is not None:
+            raise ValueError("time_format needs a time column; name it with time=")
+        users, items = IdColumn.encode(user_ids, "user"), IdColumn.encode(item_ids, "item")
+        kept = _usable_rows(
+            users, items, None if quantity is None else column("quantity", quantity)
+        )
+        rows: Any = slice(None)
         if not kept.all():
-            users, items, frame = users.select(kept), items.select(kept), frame[kept]
+            users, items, rows = users.select(kept), items.select(kept), kept
         return cls(
             users,
             items,
-            None if event is None else _event_column(column(event)),
-            None if time is None else time_array(column(time), time_format),
-            None if label is None else IdColumn.encode(column(label).astype("string"), "label"),
+            None if event is None else _event_column(column("event", event).iloc[rows]),
+            None if time is None else time_array(column("time", time).iloc[rows], time_format),
+            None if label is None else _label_column(column("label", label).iloc[rows]),
         )
 
     @classmethod
@@ -245,7 +251,7 @@ class Interactions:
 
 
 def as_interactions(data: Any) -> Interactions:
-    """A log from what `fit` takes: a log, a sparse matrix, or a frame like `to_frame`'s."""
+    """A log from what `fit` takes: a log, a sparse matrix, or a frame with the default names."""
     if isinstance(data, Interactions):
         return data
     if sparse.issparse(data):
@@ -256,8 +262,24 @@ def as_interactions(data: Any) -> Interactions:
             "see swar.read_log for files and Interactions.from_baskets for lists"
         )
     frame = to_pandas(data)
-    present = [name for name in ("event", "time") if matching_columns(frame.columns, name)]
+    for role in ("user", "item"):
+        _named_column(frame, role, f"Rename one, or use Interactions.from_frame(frame, {role}=...)")
+    present = [name for name in OPTIONAL_COLUMNS if matching_columns(frame.columns, name)]
     return Interactions.from_frame(frame, **{name: name for name in present})
+
+
+def _named_column(frame: pd.DataFrame, name: Any, advice: str) -> pd.Series:
+    """`advice` ends the error for a name that the frame lacks."""
+    if not isinstance(name, Hashable):
+        raise TypeError(f"give a column by its name, not as a {type(name).__name__}")
+    try:
+        return frame[find_column(frame.columns, name)]
+    except ValueError as error:
+        if matching_columns(frame.columns, name):
+            raise
+        if matching_columns(frame.index.names, name):
+            advice = "It is in the frame's index; call reset_index() first"
+        raise ValueError(f"{error}. {advice}") from None
 
 
 def numbers_or_nan(column: pd.Series) -> np.ndarray:
@@ -286,7 +308,15 @@ def _usable_rows(users: IdColumn, items: IdColumn, quantity: pd.Series | None) -
 
 def _warn_dropped(dropped: np.ndarray, reason: str) -> None:
     if count := np.count_nonzero(dropped):
-        warnings.warn(f"dropped {count:,} of {len(dropped):,} rows {reason}", stacklevel=4)
+        warn(f"dropped {count:,} of {len(dropped):,} rows {reason}")
+
+
+def _label_column(column: pd.Series) -> IdColumn:
+    """Categories of text stay codes, since a string for each row takes ten times the memory."""
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+    if not (is_coded and column.cat.categories.inferred_type == "string"):
+        column = column.astype("string")
+    return IdColumn.encode(column, "label")
 
 
 def _event_column(column: pd.Series) -> IdColumn:
@@ -307,10 +337,9 @@ def _warn_of_lookalikes(events: Ids) -> None:
     folded = folded.str.replace(r"[\s_]|\b-\b|\.$", "", regex=True)
     lookalikes = events.values[folded.duplicated(keep=False).to_numpy()]
     if len(lookalikes):
-        warnings.warn(
+        warn(
             f"event types {lookalikes[:10].tolist()} differ only in case, spaces or punctuation, "
-            "and count as different types",
-            stacklevel=4,
+            "and count as different types"
         )
 
 

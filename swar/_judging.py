@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +15,7 @@ from swar._ids import MISSING, Ids
 from swar._interactions import Interactions, numbers_or_nan
 from swar._metrics import Hits
 from swar._queries import id_list
+from swar._warning import warn
 
 if TYPE_CHECKING:
     from swar._model import Recommender
@@ -111,10 +111,9 @@ def _without_seen(test: Interactions, seen: Interactions) -> Interactions:
         )
     if not repeats.any():
         return test
-    warnings.warn(
+    warn(
         f"{len(np.unique(test._pair_keys()[repeats])):,} test pairs are already seen in training "
-        "and were left out; exclude_seen=False (--no-exclude-seen) counts them",
-        stacklevel=4,
+        "and were left out; exclude_seen=False (--no-exclude-seen) counts them"
     )
     return test._select(~repeats)
 
@@ -131,7 +130,10 @@ def _block_entries(blocks: Iterable[np.ndarray]) -> Iterator[Entries]:
 def ranked_lists(frame: Any) -> Interactions:
     """A frame of user, item and rank as a log in order of rank."""
     frame = to_pandas(frame)
-    given = frame[find_column(frame.columns, "rank")]
+    try:
+        *_, given = (frame[find_column(frame.columns, name)] for name in ("user", "item", "rank"))
+    except ValueError as error:
+        raise ValueError(f"{error}. Lists need the columns user, item and rank") from None
     ranks = numbers_or_nan(given)
     if np.isnan(ranks).any():
         raise ValueError(f"rank must be a number, not {given[np.isnan(ranks)].tolist()[0]!r}")

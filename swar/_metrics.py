@@ -17,7 +17,7 @@ class Hits:
     users: np.ndarray  # for each hit, ascending
     ranks: np.ndarray  # for each hit, from 1, ascending within a user
     truth_sizes: np.ndarray  # for each user, at least 1
-    best_ranks: np.ndarray  # for each catalogue item, over all lists; inf if it is in none
+    best_ranks: np.ndarray  # for each catalogue item, over all lists; past any k if in none
 
     def within(self, k: int) -> Hits:
         kept = self.ranks <= k

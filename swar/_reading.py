@@ -9,7 +9,7 @@ import pandas as pd
 
 from swar._common.formats import SEPARATORS, open_text
 from swar._common.paths import PathLike
-from swar._common.tables import SEPARATOR_NAMES, read_table
+from swar._common.tables import SEPARATOR_NAMES, Table, read_table
 from swar._interactions import Interactions
 
 
@@ -35,6 +35,12 @@ def read_log(
     columns are 0, 1, and so on. Ids are text, so `007` is not `7`. `sep`, `encoding`, `decimal`,
     `skip` (lines above the header) and `time_format` say how the file is written.
     """
+    if time is None and time_format is not None:
+        raise ValueError(
+            "time_format (--time-format) needs a time column; name it with time= (--time-col)"
+        )
+    optional = {"event": event, "time": time, "quantity": quantity, "label": label}
+    named = {role: name for role, name in optional.items() if name is not None}
     table = read_table(
         path,
         sep=sep,
@@ -44,22 +50,30 @@ def read_log(
         header=header,
         time_format=time_format,
     )
-    roles = {
-        "user": (user, table.text),
-        "item": (item, table.text),
-        "event": (event, table.text),
-        "time": (time, table.times),
-        "quantity": (quantity, table.numbers),
-        "label": (label, table.text),
-    }
-    names: dict[str, Any] = {}
-    columns = {}
-    for role, (name, read) in roles.items():
-        if name is not None or role in ("user", "item"):
-            names[role] = table.find(str(name))
-            if names[role] not in columns:
-                columns[names[role]] = read(names[role])
-    return Interactions.from_frame(pd.DataFrame(columns, copy=False), **names)
+    frame, names = _typed_columns(table, {"user": user, "item": item, **named})
+    del table  # its cells take several times the memory of the log
+    return Interactions.from_frame(frame, **names)
+
+
+def _typed_columns(table: Table, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The columns that are given for each role, and their names in the frame."""
+    names = {role: _find(table, role, name) for role, name in given.items()}
+    readers: dict[str, Any] = {"time": table.times, "quantity": table.numbers}
+    columns: dict[str, Any] = {}
+    for role, name in names.items():
+        if name in columns and role != "item":  # one column in two roles, maybe as two types
+            names[role] = f"{name}, as the {role}"
+        columns[names[role]] = readers.get(role, table.text)(name)
+    return pd.DataFrame(columns, copy=False), names
+
+
+def _find(table: Table, role: str, name: object) -> str:
+    try:
+        return table.find(str(name))
+    except ValueError as error:
+        if str(name) in table:
+            raise
+        raise ValueError(f"{error}. Name the {role} column with {role}= (--{role}-col)") from None
 
 
 def read_baskets(

@@ -66,8 +66,8 @@ def split_last(
 def split_time(log: Any, *, at: Any, event: Any = None) -> Split:
     """Return (train, test): the events before `at`, and those from `at` on.
 
-    `at` is a date, or a number where the log's times are numbers. With `event` (one type or a
-    list), the test set keeps only events of that type.
+    `at` is a date (in UTC, unless it has a zone), or a number where the log's times are numbers.
+    With `event` (one type or a list), the test set keeps only events of that type.
     """
     log = as_interactions(log)
     if log._time is None:
@@ -80,7 +80,8 @@ def split_time(log: Any, *, at: Any, event: Any = None) -> Split:
         ) from None
     if is_dated(moment) != is_dated(log._time):
         kind = "dates" if is_dated(log._time) else "numbers"
-        raise TypeError(f"at={at!r} has the wrong type: the log's times are {kind}")
+        example = f", such as {log._time[0]}" if len(log) else ""
+        raise TypeError(f"at={at!r} has the wrong type: the log's times are {kind}{example}")
     before = log._time < moment[0]
     if before.all() or not before.any():
         span = f"runs from {log._time.min()} to {log._time.max()}" if len(log) else "is empty"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numbers import Real
+
 import numpy as np
 import pandas as pd
 
@@ -24,13 +26,20 @@ def time_array(column: pd.Series, time_format: str | None = None) -> np.ndarray:
         if time_format is None:
             return _number_times(column, whole=kind == "integer")
         column = column.astype(str).str.removesuffix(".0")  # such as 20240331
+    elif kind in ("mixed", "mixed-integer", "boolean"):
+        # pandas may take a stray number among dates for nanoseconds since 1970.
+        column = column.map(lambda value: str(value) if isinstance(value, Real) else value)
     if kind.startswith("timedelta"):
         return _number_times(pd.to_timedelta(column).dt.total_seconds(), whole=False)
     dates = pd.to_datetime(column, format=time_format or "ISO8601", utc=True, errors="coerce")
     if dates.isna().any():
+        value = column[dates.isna()].iloc[0]
+        advice = "give time_format, such as '%d/%m/%Y %H:%M'"
+        if time_format is None and str(value).replace(".", "", 1).isdigit():
+            advice += ", or make the whole column numbers with pandas.to_numeric"
         raise ValueError(
-            f"time column {column.name!r} holds {column[dates.isna()].iloc[0]!r}, which is not "
-            f"{time_format or 'an ISO 8601 date'}; give time_format, such as '%d/%m/%Y %H:%M'"
+            f"time column {column.name!r} holds {value!r}, which is not "
+            f"{time_format or 'an ISO 8601 date'}; {advice}"
         )
     return dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
 

@@ -71,7 +71,7 @@ def recommend(args: Namespace) -> None:
     }
     if args.history:
         inputs.refuse(args, ["on_unknown", "scheduler"], "to --history")
-        _write(args, model.recommend_for(inputs.typed(log._item.ids, args.history), **options))
+        _write(args, model.recommend_for(inputs.typed_items(log, args.history), **options))
         return
     options |= given(args, ["on_unknown"])
     users = inputs.read_users(args, log)
@@ -155,7 +155,7 @@ def explain(args: Namespace) -> None:
     users, items = model._log._user.ids, model._log._item.ids
     [item] = inputs.typed(items, [args.item])
     if args.history:
-        explanation = model.explain_for(inputs.typed(items, args.history), item)
+        explanation = model.explain_for(inputs.typed_items(model._log, args.history), item)
     else:
         explanation = model.explain(inputs.typed(users, [args.user])[0], item)
     _write(args, explanation)
@@ -168,12 +168,14 @@ def rules(args: Namespace) -> None:
     if args.least_support is not None:
         filters["min_support"] = args.least_support
     if args.per_item:
-        inputs.refuse(Namespace(**filters, items=args.items), [*filters, "items"], "to --per-item")
+        unused = filters | given(args, ["items", "items_col"])
+        inputs.refuse(Namespace(**unused), unused, "to --per-item")
     model = inputs.fitted_model(args)
-    sources = args.item and inputs.typed(model._log._item.ids, args.item)
     if args.per_item:
+        sources = args.item and inputs.typed(model._log._item.ids, args.item)
         _write(args, model.similar_items(sources, **given(args, ["n"])))
     else:
+        sources = args.item and inputs.typed_items(model._log, args.item)
         items = inputs.read_candidates(args, model._log)
         _write(args, model.rules(sources, items=items, **given(args, ["n"]), **filters))
 

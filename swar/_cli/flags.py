@@ -20,6 +20,8 @@ METHODS = {
     "item-cf": "ItemCF",
     "popularity": "Popularity",
 }
+# A flag that takes a list adds to it when repeated.
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 def number_or_text(text: str) -> int | float | str:
@@ -51,7 +53,7 @@ def _duration(help: str) -> dict[str, Any]:
 
 
 MODEL_FLAGS: dict[str, dict[str, Any]] = {
-    "target_events": {"nargs": "+", "metavar": "TYPE", "help": "what counts as taking an item"},
+    "target_events": {**SEVERAL, "metavar": "TYPE", "help": "what counts as taking an item"},
     "similarity": {"choices": ("cosine", "none"), "help": "how neighbours are weighted"},
     "adjustment": _number("K, which shrinks rare rules (default: 4)"),
     "max_antecedent": _count("the most features on a rule's left (default: 1)"),
@@ -73,7 +75,7 @@ MODEL_FLAGS: dict[str, dict[str, Any]] = {
     "sequence_half_life": _number("favours what neighbours took soon after the antecedent"),
     "sequence_floor": _number("what their other items still count (default: 0)"),
     "event_weights": {
-        "nargs": "+",
+        **SEVERAL,
         "type": _event_weight,
         "metavar": "TYPE=WEIGHT",
         "help": "weighs the features of each event type",

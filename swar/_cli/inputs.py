@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import swar
@@ -16,12 +16,14 @@ from swar._common.cli import table_options
 from swar._common.formats import EXCEL_SUFFIXES, PARQUET_SUFFIXES, Notation
 from swar._common.frames import listed, matching_columns
 from swar._common.model_file import is_model_file
+from swar._common.output import check_table_format
 from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
-from swar._ids import Ids
+from swar._ids import MISSING, Ids
 from swar._interactions import Interactions
 from swar._model import Recommender
 from swar._splitting import Split
+from swar._warning import warn
 
 COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
 INPUT_FLAGS = ("source", "like", "items", "users", "exclude", "test", "names")
@@ -43,9 +45,13 @@ def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
 def check_outputs(args: Namespace) -> None:
     """Before the work, not after it. Only a saved model may be replaced, and only by a model."""
     inputs = [*given(args, INPUT_FLAGS).values(), *getattr(args, "lists", ())]
-    for name, path in given(args, ["output", "trials", "plot"]).items():
+    outputs = given(args, ["output", "trials", "plot"])
+    if len(set(map(check_writable, outputs.values()))) < len(outputs):
+        raise ValueError(f"{' and '.join(map(flag, outputs))} name the same file")
+    for name, path in outputs.items():
         saves_model = name == "output" and args.command in ("fit", "tune")
-        check_writable(path)
+        if not saves_model and name != "plot":
+            check_table_format(path)
         if not (saves_model and is_model_file(path)):
             check_not_input(path, *inputs)
 
@@ -98,7 +104,7 @@ def train_and_test(args: Namespace, log: Interactions, target_events: Any, items
     if args.test:
         refuse(args, [name for names in SPLIT_FLAGS.values() for name in names], "with --test")
         test = read_log(args, args.test)
-        test = test._select(test._has_event(target_events, "target_events"))
+        test = test._select(_target_rows(test, target_events))
         return log, as_ids_of(log, test.to_frame()[["user", "item"]])
     implied = [kind for kind, names in SPLIT_FLAGS.items() if given(args, names)]
     kind = args.split or [*implied, "random" if log._time is None else "last"][0]
@@ -121,9 +127,27 @@ def train_and_test(args: Namespace, log: Interactions, target_events: Any, items
     return train, test
 
 
+def _target_rows(test: Interactions, target_events: Any) -> np.ndarray:
+    """A short test file may lack a rare target event, though not all of them."""
+    if target_events is not None and test._event is not None:
+        rows = test._event.is_in(target_events)
+        if rows.any():
+            return rows
+    return test._has_event(target_events, "target_events")
+
+
 def typed(ids: Ids, texts: Iterable[str]) -> list[Any]:
     """Ids as a model holds them: one that was fitted in Python may have numbers."""
     return list(texts if ids.is_text else map(number_or_text, texts))
+
+
+def typed_items(log: Interactions, texts: Iterable[str]) -> list[Any]:
+    """Items from the command line, where one that the log lacks is likely a slip."""
+    items = typed(log._item.ids, texts)
+    codes = log._item.ids.lookup(items)
+    if unknown := [item for item, code in zip(items, codes, strict=True) if code == MISSING]:
+        warn(f"no rule starts from items that are not in the log: {listed(unknown)}")
+    return items
 
 
 def as_ids_of(log: Interactions, frame: pd.DataFrame) -> Any:
@@ -145,7 +169,7 @@ def read_candidates(args: Namespace, log: Interactions) -> list[Any] | None:
     column = table.find(args.items_col) if args.items_col else _id_column(args, table, "item")
     items = _listed_ids(table, column, log._item.ids, args.items)
     if not log._item.ids.mask(items).any():
-        warnings.warn(f"none of the items in {args.items} is in the log", stacklevel=2)
+        warn(f"none of the items in {args.items} is in the log")
     return items
 
 
@@ -157,17 +181,28 @@ def read_users(args: Namespace, log: Interactions) -> list[Any] | None:
 
 
 def read_exclusions(args: Namespace, log: Interactions) -> Any:
-    if args.exclude is None:
+    if args.exclude is None or _is_empty_file(args.exclude):
         return None
     table = _read_side_table(args, args.exclude)
     if _id_column(args, table, "user"):
-        return _pairs(args, table, log).dropna()
-    return _listed_ids(table, _id_column(args, table, "item"), log._item.ids, args.exclude)
+        return _pairs(args, table, log, args.exclude).dropna()
+    if len(table.columns) == 1:
+        return _listed_ids(table, _id_column(args, table, "item"), log._item.ids, args.exclude)
+    items = table.text(_needed_column(args, table, "item", args.exclude)).dropna()
+    warn(
+        f"{args.exclude} has no column of users, so its items are left out for everyone; "
+        "to exclude pairs, name that column 'user' or as in the log"
+    )
+    return typed(log._item.ids, items)
+
+
+def _is_empty_file(path: str) -> bool:
+    return Path(path).is_file() and not Path(path).stat().st_size
 
 
 def read_lists(args: Namespace, path: str, log: Interactions) -> pd.DataFrame:
     table = _read_side_table(args, path)
-    return _pairs(args, table, log).assign(rank=table.numbers("rank"))
+    return _pairs(args, table, log, path).assign(rank=table.numbers("rank"))
 
 
 def _read_side_table(args: Namespace, path: str) -> Table:
@@ -182,8 +217,19 @@ def _id_column(args: Namespace, table: Table, role: str) -> str | None:
     return matches[0] if matches else None
 
 
-def _pairs(args: Namespace, table: Table, log: Interactions) -> pd.DataFrame:
-    columns = {role: table.text(_id_column(args, table, role) or role) for role in ("user", "item")}
+def _needed_column(args: Namespace, table: Table, role: str, path: str) -> str:
+    if (column := _id_column(args, table, role)) is None:
+        raise ValueError(
+            f"{path} has the columns {listed(table.columns)}; it needs a header that names its "
+            f"{role} column {role!r}, or as --{role}-col does"
+        )
+    return column
+
+
+def _pairs(args: Namespace, table: Table, log: Interactions, path: str) -> pd.DataFrame:
+    columns = {
+        role: table.text(_needed_column(args, table, role, path)) for role in ("user", "item")
+    }
     return as_ids_of(log, pd.DataFrame(columns))
 
 

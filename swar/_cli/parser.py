@@ -6,6 +6,7 @@ from importlib import import_module
 
 from swar import __version__
 from swar._cli.flags import (
+    SEVERAL,
     add_candidate_flags,
     add_model_choice,
     add_model_flags,
@@ -43,7 +44,7 @@ def _recommend(parser: ArgumentParser) -> None:
     """write the top items for everyone, for some users, or for one history"""
     add_source(parser)
     whom = parser.add_mutually_exclusive_group()
-    whom.add_argument("--user", nargs="+", action="extend", metavar="ID", help="only these users")
+    whom.add_argument("--user", **SEVERAL, metavar="ID", help="only these users")
     whom.add_argument("--users", metavar="FILE", help="only the users in this file")
     _add_history(whom.add_argument)
     parser.add_argument("-n", type=int, default=10, help="items for each user (default: 10)")
@@ -74,13 +75,11 @@ def _fit(parser: ArgumentParser) -> None:
 def _evaluate(parser: ArgumentParser) -> None:
     """score a model on held-out events, alone or beside others"""
     add_source(parser)
-    parser.add_argument(
-        "--metrics", "--metric", nargs="+", action="extend", metavar="M", help="such as ndcg@10"
-    )
+    parser.add_argument("--metrics", "--metric", **SEVERAL, metavar="M", help="such as ndcg@10")
     add_candidate_flags(parser)
     parser.add_argument("--compare", action="store_true", help="add the paper's seven methods")
     parser.add_argument(
-        "--lists", nargs="+", default=[], metavar="FILE", help="add tables of user, item and rank"
+        "--lists", **SEVERAL, default=[], metavar="FILE", help="add tables of user, item and rank"
     )
     _add_plot(parser, "the first metric")
     group = parser.add_argument_group("the test set")
@@ -130,9 +129,7 @@ def _rules(parser: ArgumentParser) -> None:
     """list what is taken together, with support, confidence and lift"""
     add_source(parser)
     parser.add_argument("-n", type=int, help="rules (default: 1000), or with --per-item 10 each")
-    parser.add_argument(
-        "--item", nargs="+", action="extend", metavar="ID", help="only rules from these items"
-    )
+    parser.add_argument("--item", **SEVERAL, metavar="ID", help="only rules from these items")
     parser.add_argument("--per-item", action="store_true", help="the best rules from each item")
     add_candidate_flags(parser, seen=False)
     parser.add_argument(
@@ -164,7 +161,7 @@ def _add_seed(parser: ArgumentParser) -> None:
 
 
 def _add_history(add_argument: Callable[..., object]) -> None:
-    add_argument("--history", nargs="+", metavar="ITEM", help="for a visitor's items, oldest first")
+    add_argument("--history", **SEVERAL, metavar="ITEM", help="for a visitor's items, oldest first")
 
 
 def _add_plot(parser: ArgumentParser, subject: str) -> None:

@@ -147,6 +147,54 @@ def test_choosing_users_and_items(table, id_type):
     )
 
 
+@pytest.mark.parametrize(
+    ("command", "flag", "values"),
+    [
+        (f"recommend {LOG}", "--target-events", ["buy", "like"]),
+        (f"recommend {LOG}", "--event-weights", ["buy=3", "like=2"]),
+        (f"recommend {LOG}", "--history", ["101", "102"]),
+        (f"evaluate {LOG}", "--lists", ["a.csv", "b.csv"]),
+    ],
+)
+def test_a_repeated_flag_adds_to_its_list(run, command, flag, values):
+    for name in "a.csv", "b.csv":
+        Path(name).write_text("user,item,rank\n7,101,1\n")
+    first, second = values
+    repeated = run(f"{command} {flag} {first} {flag} {second}").out
+    assert repeated == run(f"{command} {flag} {first} {second}").out
+    assert repeated != run(f"{command} {flag} {second}").out
+
+
+def test_files_of_exclusions(run):
+    def excluding(text, status=0):
+        Path("out.csv").write_text(text)
+        return run("recommend log.csv --exclude out.csv", status)
+
+    assert excluding("").out == run("recommend log.csv").out
+    unnamed_users = excluding("customer,item\n7,101\n")
+    assert unnamed_users.out == excluding("101\n").out
+    assert "left out for everyone" in unnamed_users.err
+    for text in "7,101\n", "user,sku\n7,101\n":
+        assert "item column 'item', or as --item-col does" in excluding(text, 1).err
+
+
+@pytest.mark.parametrize(
+    "command", ["recommend --history", "explain --item 102 --history", "rules --item"]
+)
+def test_a_mistyped_item_is_reported(run, command):
+    name, flags = command.split(maxsplit=1)
+    assert run(f"{name} log.csv {flags} 101").err == ""
+    assert "not in the log: '1o1'" in run(f"{name} log.csv {flags} 101 1o1").err
+
+
+def test_a_test_file_may_lack_a_target_event(run, table):
+    command = "evaluate log.csv --event-col event --target-events buy like --test test.csv"
+    Path("test.csv").write_text("user,item,event\nnew,101,buy\nother,101,view\n")
+    assert table(command)["users"].tolist() == [1]
+    Path("test.csv").write_text("user,item,event\nother,101,view\n")
+    assert "must name event types" in run(command, status=1).err
+
+
 def test_parquet_output_and_baskets(run):
     Path("baskets").write_text("=a b\n=a c\n")
     run("recommend baskets --baskets --history b -n 1 -o out.parquet")
@@ -210,6 +258,11 @@ def test_rules(table, log):
     [
         ("recommend absent.csv", "absent.csv: No such file"),
         ("recommend log.csv --user-col customer", "the columns are 'user', 'item'"),
+        ("recommend log.csv --item-col sku", "item= (--item-col)"),
+        ("recommend log.csv --time-format %d", "--time-col"),
+        ("tune log.csv -o best --trials ./best", "--output and --trials name the same file"),
+        ("tune absent.csv --trials trials.xlsx", "the output formats"),
+        ("rules log.csv --per-item --items-col sku", "--items-col does not apply"),
         ("recommend log.csv --target-events buy", "--event-col"),
         (f"recommend {LOG} --target-events Buy", "'buy', 'like', 'view'"),
         ("recommend log.csv --trend-half-life 3", "needs times"),

@@ -82,6 +82,54 @@ def test_a_missing_column_lists_those_found():
         Interactions.from_frame(pd.DataFrame(COLUMNS), user="customer")
 
 
+def test_a_missing_column_names_the_remedy():
+    frame = pd.DataFrame({"who": [1], "item": [2]})
+    with pytest.raises(ValueError, match="Name the user column with user="):
+        Interactions.from_frame(frame)
+    with pytest.raises(ValueError, match=r"from_frame\(frame, user="):
+        swar.Popularity().fit(frame)
+    with pytest.raises(ValueError, match="reset_index"):
+        Interactions.from_frame(frame.set_index("who"), user="who")
+    with pytest.raises(ValueError, match="Lists need the columns user, item and rank"):
+        swar.evaluate(frame.assign(rank=1), frame.assign(user=1))
+    with pytest.raises(ValueError, match="time_format needs a time column"):
+        Interactions.from_frame(frame, user="who", time_format="%Y")
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("float32", 24), ("float64", 53)])
+def test_float_ids_that_may_have_been_rounded_are_refused(dtype, bits):
+    def log_of(user):
+        return Interactions.from_frame(pd.DataFrame({"user": np.array([user], dtype), "item": 1}))
+
+    assert log_of(2**bits - 1).users.tolist() == [2**bits - 1]
+    with pytest.raises(ValueError, match="cannot be an exact id"):
+        log_of(2**bits + 1)
+
+
+def test_nested_columns_beside_the_log_do_no_harm():
+    pairs = pl.Series([[1, 2]] * 3, dtype=pl.Array(pl.Int64, 2))
+    frame = pl.DataFrame({**COLUMNS, "context": [{"page": 1, "place": 2}] * 3, "pairs": pairs})
+    for table in frame, frame.to_arrow():
+        assert Interactions.from_frame(table).items.tolist() == [9, 10]
+
+
+def test_fit_takes_quantity_and_label_by_their_default_names():
+    frame = pd.DataFrame({**COLUMNS, "quantity": [1, -1, 2], "label": ["ten", "nine", "ten"]})
+    with pytest.warns(UserWarning, match="dropped 1 of 3 rows with a quantity"):
+        model = swar.Popularity().fit(frame)
+    lists = model.recommend(exclude_seen=False)
+    assert lists[["user", "label"]].to_numpy().tolist() == [["b", "ten"]]
+
+
+def test_a_warning_points_at_the_callers_line():
+    frame = pd.DataFrame({"user": [1, 2], "item": ["a", None]})
+    with pytest.warns(UserWarning, match="dropped") as caught:
+        Interactions.from_frame(frame)
+        Interactions.from_baskets([["a", None]])
+        swar.Popularity().fit(frame)
+    assert [warning.filename for warning in caught] == [__file__] * 3
+
+
 def test_returns_and_rows_without_ids_are_dropped_and_counted():
     with pytest.warns(UserWarning) as caught:
         log = log_of(
@@ -115,6 +163,15 @@ def test_event_types_that_look_alike_are_reported(twin):
 def test_dates_are_in_utc(times):
     expected = [pd.Timestamp("2020-03-01 12:00"), pd.Timestamp("2020-03-02")]
     assert log_of(time=times).to_frame()["time"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "times", [["1465413032", "1465413033"], [pd.Timestamp("2024-03-01"), 1465413032]]
+)
+def test_numbers_as_text_or_among_dates_are_refused(times):
+    frame = pd.DataFrame({"user": [1, 2], "item": 1, "time": times})
+    with pytest.raises(ValueError, match=r"holds '1465413032'.*to_numeric"):
+        Interactions.from_frame(frame, time="time")
 
 
 def test_time_format_and_exact_nanoseconds():

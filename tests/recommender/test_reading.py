@@ -60,6 +60,13 @@ def test_columns_without_a_header_are_numbers(tmp_path):
     assert log.to_frame().to_numpy().tolist() == [["u", "a"]]
 
 
+def test_one_column_may_be_both_user_and_time(tmp_path):
+    (tmp_path / "log.csv").write_text("order,item\n2020,a\n536365,b\n")
+    frame = swar.read_log(tmp_path / "log.csv", user="order", time="order").to_frame()
+    assert frame["user"].tolist() == ["2020", "536365"]
+    assert frame["time"].tolist() == [2020, 536365]
+
+
 def test_one_column_may_be_both_item_and_label(tmp_path):
     (tmp_path / "log.csv").write_text(TEXT, encoding="utf-8")
     model = swar.Popularity().fit(swar.read_log(tmp_path / "log.csv", label="item"))
