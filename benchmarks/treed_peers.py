@@ -34,9 +34,9 @@ def measured(fit: Callable[[], Any], judge: Callable[[Any], Row]) -> Row:
     return {"seconds": run.seconds, "added MB": memory.added, **judge(run.result)}
 
 
-def treed(table: Table, threads: int, seed: int) -> Row:
+def treed(table: Table, threads: int, seed: int, **options) -> Row:
     return measured(
-        lambda: table.fit(n_jobs=threads, random_state=seed),
+        lambda: table.fit(n_jobs=threads, random_state=seed, **options),
         lambda model: {
             "loss": table.loss_of(model),
             "best_tree_ loss": table.loss_of(model.best_tree_),

@@ -13,8 +13,8 @@ from swar._common.parallel import Control
 from treed._sampler.chain import new_chain
 
 SIZES = (10_000, 100_000, 1_000_000)
-N_LEAVES, N_STEPS = 8, 1500
-BOOSTING_ROUNDS = 200
+N_LEAVES, N_STEPS = 8, 1000
+N_CHAINS, BOOSTING_ROUNDS = 4, 200
 
 
 def run(bench: Bench) -> None:
@@ -27,12 +27,12 @@ def run(bench: Bench) -> None:
             for size in SIZES[1:]
             for model in ("treed", "LightGBM")
         ]
-        title = f"treed's defaults and {BOOSTING_ROUNDS} rounds of LightGBM"
+        title = f"treed with n_chains={N_CHAINS} and {BOOSTING_ROUNDS} rounds of LightGBM"
         report(f"Simulated binomial rows: {title}, {bench.threads} threads", rows)
 
 
 def time_a_step(family: str, n_rows: int) -> peers.Row:
-    target = Table.simulate(family, n_rows).target(max_leaves=N_LEAVES)
+    target = Table.simulate(family, n_rows).target(0, max_leaves=N_LEAVES, prior_scale=0.15)
     chain, _ = new_chain(target, 0, Control())
     _core.GreedyGrowth(chain, variable_share=1, noise=0).grow(math.inf)
     chain.end_warmup()
@@ -44,7 +44,7 @@ def time_a_step(family: str, n_rows: int) -> peers.Row:
 def fit(model: str, n_rows: int, threads: int) -> peers.Row:
     table = Table.simulate("binomial", n_rows)
     if model == "treed":
-        row = peers.treed(table, threads, 0)
+        row = peers.treed(table, threads, 0, n_chains=N_CHAINS)
     else:
         options = {"objective": "binary", "num_threads": threads, "verbose": -1}
         row = peers.measured(

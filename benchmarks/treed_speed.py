@@ -18,7 +18,7 @@ from treed._sampler.report import fit_tree
 TGP_SECONDS = 60
 GLMTREE_SECONDS = 120
 # Chains and steps, from the least work to the default.
-RUN_LENGTHS = [(1, 100), (1, 1000), (2, 1000), (4, 1000), (None, None)]
+RUN_LENGTHS = [(1, 100), (4, 1000), (None, None)]
 SEEDS = (0, 1, 2)
 SCORINGS = {
     "screened": {},

@@ -79,7 +79,7 @@ class Table:
         exposure = "exposure" if "exposure" in self.X else None
         return TreedRegressor(family=self.family, exposure=exposure, **options).fit(self.X, self.y)
 
-    def target(self, **settings) -> Target:
+    def target(self, pilot_seconds: float = math.inf, **settings) -> Target:
         """The posterior that a default fit samples, for timing chains apart from the rest."""
         model = TreedClassifier() if self.family == "binomial" else TreedRegressor()
         response = model._read_response(self.y, None, len(self.y))
@@ -87,7 +87,7 @@ class Table:
             Columns(self.X), response, design_options(model.get_params()), None
         )
         data, chosen = training_data(self.family, design, values, response), Settings(**settings)
-        return run_pilot((lay_out(data, chosen), chosen, math.inf), 0, Control()).target
+        return run_pilot((lay_out(data, chosen), chosen, pilot_seconds), 0, Control()).target
 
     def loss(self, means: np.ndarray) -> float:
         """Log loss, mean deviance or RMSE on the test rows."""

@@ -15,7 +15,6 @@ from treed._sampler.report import TreeCatalog, add_error_of_mean, fit_catalog
 
 PILOT_TIME_SHARE = 0.2
 CHAINS_TIME_SHARE = 0.8  # of what the pilot leaves; fitting the leaves takes the rest
-N_DRAWS = 12
 SCORE_DIGITS = 6  # beyond these, scores differ by rounding, which must not choose between trees
 MANY_LEAVES = 10
 
@@ -35,8 +34,8 @@ def sample_posterior(
         n_jobs=1,
         label="Pilot run",
     )
-    n_chains, n_steps = _run_length(problem, settings, pilot.n_leaves)
-    schedule = Schedule.of(n_steps, settings.n_draws or N_DRAWS)
+    n_chains, n_steps, n_draws = _run_length(problem, settings, pilot.n_leaves)
+    schedule = Schedule.of(n_steps, n_draws)
     threads = thread_count(n_jobs) if client is None else max(1, sum(client.nthreads().values()))
     chain_seconds = (deadline - time.time()) * CHAINS_TIME_SHARE / math.ceil(n_chains / threads)
     results = map_tasks(
@@ -84,11 +83,15 @@ def sample_posterior(
     )
 
 
-def _run_length(problem: Problem, settings: Settings, n_leaves: int) -> tuple[int, int]:
-    """Chains and steps. Large trees have more modes to average, and large tables cost more."""
+def _run_length(problem: Problem, settings: Settings, n_leaves: int) -> tuple[int, int, int]:
+    """Chains, steps and draws. Large trees have more modes to average; large tables cost more."""
     n_chains = 8 if problem.cost >= HEAVY_COST else 32 if n_leaves >= MANY_LEAVES else 16
-    steps_per_leaf = round(200 * min(max(math.sqrt(LIGHT_COST / problem.cost), 0.3), 1))
-    return settings.n_chains or n_chains, settings.n_steps or steps_per_leaf * (n_leaves + 10)
+    steps_per_leaf = round(min(max(200 * math.sqrt(LIGHT_COST / problem.cost), 30), 200))
+    return (
+        settings.n_chains or n_chains,
+        settings.n_steps or steps_per_leaf * (n_leaves + 10),
+        settings.n_draws or min(12, steps_per_leaf // 5),
+    )
 
 
 def _frontier(trees: Trees) -> Indices:

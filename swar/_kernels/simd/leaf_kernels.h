@@ -31,6 +31,14 @@ static inline int system_size(int n) {
 
 static inline int factor_size(int n) { return system_size(n) + padded_width(n); }
 
+/* Asks for the cache lines of `count` doubles, which are needed soon. */
+static inline void prefetch_doubles(const double *start, int count) {
+#ifdef __GNUC__
+    for (int j = 0; j < count - 1; j += WIDEST_LANES) __builtin_prefetch(start + j, 0, 2);
+    __builtin_prefetch(start + count - 1, 0, 2);
+#endif
+}
+
 typedef struct {
     double log_determinant; /* of A */
     double quadratic;       /* g' A^-1 g */

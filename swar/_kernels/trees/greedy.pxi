@@ -232,13 +232,12 @@ cdef class GreedyGrowth(MemoryOwner):
             self.n_candidates += 1
 
     cdef Candidate choose_variable(self, RowList rows, const double* statistics) noexcept nogil:
-        cdef Candidate best, found
+        cdef Candidate best = Candidate(SplitRule(NO_VARIABLE, codes_below(0)), -INFINITY, 0), found
         cdef int variable, n_left = self.tree.prior.region.n_splittable
         cdef int n_wanted = <int>(self.variable_share * n_left + 0.999)
         if rows.count > LEAST_SAMPLE_ROWS:
             rows, statistics = self.draw_sample(rows), self.sample_statistics
         cdef double unsplit = self.chain.model.screen_score(statistics), factor
-        best.gain = -INFINITY
         for variable in range(self.tree.prior.n_variables):
             if self.tree.prior.region.reach[variable].count < 2 or self.chain.model.stop[0]:
                 continue

@@ -8,6 +8,8 @@ cdef enum:
     TARGET_WEIGHT = 1
     TARGET_OFFSET = 2
 
+cdef Py_ssize_t CACHED_DOUBLES = 1 << 20  # in a smaller design, prefetching only costs time
+
 
 cdef struct LeafFit:
     # Outputs, zero at first.
@@ -31,6 +33,7 @@ cdef class LeafModel(MemoryOwner):
     cdef int width
     cdef int n_statistics  # a multiple of WIDEST_LANES
     cdef bint is_exact  # whether the statistics alone give the marginal likelihood
+    cdef bint outgrows_cache
     cdef RowTile* tile
 
     def __init__(self, problem, targets, stop):
@@ -45,6 +48,7 @@ cdef class LeafModel(MemoryOwner):
         self.n_outputs = problem.n_outputs
         self.width = padded_width(self.n_terms)
         self.is_exact = True
+        self.outgrows_cache = self.design.shape[0] > CACHED_DOUBLES
         self.tile = <RowTile*>self.allocate(1, sizeof(RowTile))
         self.tile.n_terms = self.n_terms
         self.tile.weighted_rows = self.allocate_doubles(TILE_ROWS * self.width)
@@ -99,6 +103,10 @@ cdef class LeafModel(MemoryOwner):
         for t in range(rows.count, tile.count):
             tile.row[t] = tile.row[0]
             tile.response[t] = tile.weight[t] = tile.slope[t] = tile.curvature[t] = 0
+        if self.outgrows_cache:
+            for t in range(rows.count, min(remaining.count, 2 * rows.count)):
+                prefetch_doubles(design + rows.rows[t] * self.row_stride, self.n_terms)
+                prefetch_doubles(&self.targets[rows.rows[t], 0], 1)
         remaining.rows += rows.count
         remaining.count = remaining.count - rows.count if rows.count else 0
         return rows

@@ -36,6 +36,7 @@ cdef extern from "simd/leaf_kernels.h" nogil:
     int padded_width(int n)
     int system_size(int n)
     int factor_size(int n)
+    void prefetch_doubles(const double* start, int count)
     const LeafKernels* active_leaf_kernels()
 
 
