@@ -30,8 +30,9 @@ class Environment:
 
     def run(self, script: str, *args: object, **variables: str) -> None:
         command = [str(self.scripts / script), *map(str, args)]
+        path = os.pathsep.join([str(self.scripts), *os.get_exec_path()])
         # Libraries are installed uncompiled, so each start is slow unless bytecode may be cached.
-        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables}
+        variables = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "", **variables}
         subprocess.run(command, check=True, cwd=ROOT, env=variables)
 
     def install(self, *args: object, **variables: str) -> None:

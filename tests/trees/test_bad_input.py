@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import treed
-from tests.trees.simulated import KINDS, estimator, fitted, means, table
+
+from .simulated import KINDS, estimator, fitted, means, table
 
 pytestmark = pytest.mark.kernel
 

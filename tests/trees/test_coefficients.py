@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.trees.simulated import estimator, features, fitted, response
+from .simulated import estimator, features, fitted, response
 
 sm = pytest.importorskip("statsmodels.api")
 

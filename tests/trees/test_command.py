@@ -11,8 +11,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treed
-from tests.trees.simulated import estimator, table
 from treed._cli import main
+
+from .simulated import estimator, table
 
 SHORT = "--n-chains 2 --n-steps 200 --n-draws 5 --n-jobs 1"
 FIT = f"fit rows.csv --target y --family gaussian -o model {SHORT}"

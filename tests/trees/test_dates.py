@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treed
-from tests.trees.simulated import estimator
-from tests.trees.test_sql import assert_rules_are_the_tree, assert_sql_is_the_tree
+
+from .simulated import estimator
+from .test_sql import assert_rules_are_the_tree, assert_sql_is_the_tree
 
 DAYS = np.arange(60).repeat(4)
 DATES = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(DAYS, "D")).mask(DAYS == 3)

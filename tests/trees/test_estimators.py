@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treed
-from tests.trees.simulated import (
+
+from .simulated import (
     KINDS,
     REGRESSION_FAMILIES,
     estimator,

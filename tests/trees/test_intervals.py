@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from tests.trees.simulated import REGRESSION_FAMILIES, estimator, fitted, table, true_mean
 from treed._intervals import _student_cdf
+
+from .simulated import REGRESSION_FAMILIES, estimator, fitted, table, true_mean
 
 
 def coverage(bounds, values):

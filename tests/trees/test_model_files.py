@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import treed
-from tests.trees.simulated import KINDS, estimator, fitted, means, strange_rows, table
+
+from .simulated import KINDS, estimator, fitted, means, strange_rows, table
 
 ROWS = strange_rows(60)
 

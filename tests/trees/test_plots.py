@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treed
-from tests.trees.simulated import estimator, fitted, table
 from treed._summary import summarize
+
+from .simulated import estimator, fitted, table
 
 plt = pytest.importorskip("matplotlib.pyplot")
 

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 from swar import _core
-from tests.trees.simulated import KINDS, estimator, fitted, means, strange_rows, table
+
+from .simulated import KINDS, estimator, fitted, means, strange_rows, table
 
 pytestmark = pytest.mark.kernel
 

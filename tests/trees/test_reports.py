@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.trees.simulated import KINDS, estimator, fitted, table
 from treed import Diagnostics, Tree
 from treed._diagnostics import effective_sample_size, r_hat
 from treed._groups import group_draws
 from treed._nodes import linked_nodes
+
+from .simulated import KINDS, estimator, fitted, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:arviz")
 

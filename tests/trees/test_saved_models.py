@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import treed
-from tests.trees.simulated import means
+
+from .simulated import means
 
 SAVED = Path(__file__).parent / "saved"
 EXPECTED = json.loads((SAVED / "expected.json").read_text(encoding="utf-8"))

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tests.trees.simulated import estimator, features, predictor, table
+from .simulated import estimator, features, predictor, table
 
 SHORT = {"n_chains": 1, "n_steps": 20, "n_draws": 2}
 RANDOM_SEARCH = {

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.trees.simulated import COLORS, KINDS, estimator, fitted, means, strange_rows, table
+from .simulated import COLORS, KINDS, estimator, fitted, means, strange_rows, table
 
 AWKWARD = [
     "select",
