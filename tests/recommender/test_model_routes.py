@@ -87,6 +87,33 @@ def test_screened_lists_are_the_start_of_long_ones(model, simd_level):
     assert screened(model) > 100
 
 
+@cache
+def wide_log():
+    """The dense log's users, each with rare items too, in a catalogue whose totals are folded."""
+    random = np.random.default_rng(0)
+    dense = log_of("dense")[["user", "item", "time"]]
+    rare = dense.assign(item=10_001 + 100 * random.integers(5000, size=len(dense)))
+    others = 10_000 + 2 * np.arange(270_000)
+    items = np.r_[others, np.tile(others[:9000], 8)]  # the repeated ones take the unfolded ranks
+    strangers = pd.DataFrame({"user": 10_000 + np.arange(len(items)) // 200, "item": items})
+    return pd.concat([dense, rare, strangers.assign(time=dense["time"].max())])
+
+
+@pytest.mark.parametrize("n", [1, 20, 3000])
+@pytest.mark.parametrize(
+    "options", [{}, {"popularity_penalty": 0.9}, {"popularity_penalty": -1, "trend_half_life": 3}]
+)
+def test_items_that_no_neighbour_took_change_no_list(options, n, simd_level):
+    wide = wide_log()
+    narrow = wide[wide["user"] < 10_000]
+    users = narrow["user"].unique()[:30]
+    models = [RuleRecommender(**options).fit(log) for log in (wide, narrow)]
+    some = {"items": narrow["item"].unique()[::3], "exclude": narrow[::2], "exclude_seen": False}
+    for filters in ({}, some):
+        found, expected = (model.recommend(users, n=n, fill=False, **filters) for model in models)
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-7, atol=0)
+
+
 def test_ties_too_many_for_the_screen_keep_their_order(simd_level):
     baskets = [[0, *range(1, 400)]] * 40 + [[0]] * 40
     model = RuleRecommender().fit(Interactions.from_baskets(baskets))

@@ -11,32 +11,68 @@ cdef class VoteScatter(RuleScratch):
     cdef SequenceScatter sequence
     cdef double* totals  # by item: Σ_i w_i t_ib; all 0 between queries
     cdef int32_t found_items[TOTALS_PER_DRAIN + PACKING_SLACK]
+    cdef int32_t* unfolded_items  # NULL where totals are never folded
+    cdef double shared_per_score
 
     def __cinit__(self, Voting voting):
         self.formula = voting.formula
+        cdef int64_t items = self.formula.item_count, shared = 0
         if self.formula.sequence_curve:
             self.sequence = SequenceScatter(voting)
-        self.totals = <double*>self.dense_zeros(self.formula.item_count, sizeof(double))
+        elif items >= MIN_FOLDED_CATALOGUE:
+            shared = SHARED_TOTALS
+            self.unfolded_items = <int32_t*>self.zeros(items, sizeof(int32_t))
+            self.shared_per_score = self.formula.total_per_score(UNFOLDED_ITEMS, items)
+        self.totals = <double*>self.dense_zeros(shared + items, sizeof(double)) + shared
 
     cdef int rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""
-        cdef int64_t k, additions
-        cdef CodeList banned
-        cdef int kind
+        cdef double expected_additions = votes.count * self.formula.neighbour_length
+        if self.unfolded_items and expected_additions * ITEMS_PER_REVISIT > SHARED_TOTALS:
+            self.offer_folded(queries, votes, best)
+        else:
+            self.offer_all(queries, votes, best)
+        sort_shortlist(best)
+        return 0
+
+    cdef int offer_all(
+        self, RuleQueries queries, const Votes* votes, Shortlist* best
+    ) except -1 nogil:
+        cdef int64_t additions
         if self.formula.sequence_curve:
             additions = self.sequence.add_votes(self.totals)
         else:
             additions = add_votes(&self.formula.targets, votes, self.totals)
-        for kind in range(2):
-            banned = queries.banned(votes.query, kind)
-            for k in range(banned.count):
-                self.totals[banned.codes[k]] = 0
+        self.clear_banned(queries, votes.query)
         if additions * ITEMS_PER_REVISIT < self.formula.item_count:
             self.revisit_totals(queries.allowed, votes, best)
         else:
-            self.scan_totals(queries.allowed, votes, best)
-        sort_shortlist(best)
+            self.scan_totals(self.formula.item_count, queries.allowed, votes, best)
         return 0
+
+    cdef void offer_folded(
+        self, RuleQueries queries, const Votes* votes, Shortlist* best
+    ) noexcept nogil:
+        """The popular items set the floor that a shared total must reach."""
+        add_folded_votes(&self.formula.targets, votes, self.totals)
+        self.clear_banned(queries, votes.query)
+        self.scan_totals(UNFOLDED_ITEMS, queries.allowed, votes, best)
+        thin_shortlist(best)
+        cdef int64_t count = unfold_votes(
+            &self.formula.targets, votes, key_score(best.floor) * self.shared_per_score,
+            self.totals, self.unfolded_items,
+        )
+        self.clear_banned(queries, votes.query)
+        self.offer_items(CodeList(self.unfolded_items, count), queries.allowed, votes.mass, best)
+
+    cdef void clear_banned(self, RuleQueries queries, int64_t query) noexcept nogil:
+        cdef CodeList banned
+        cdef int64_t k
+        cdef int kind
+        for kind in range(2):
+            banned = queries.banned(query, kind)
+            for k in range(banned.count):
+                self.totals[banned.codes[k]] = 0
 
     cdef void revisit_totals(
         self, const uint8_t* allowed, const Votes* votes, Shortlist* best
@@ -49,14 +85,14 @@ cdef class VoteScatter(RuleScratch):
             )
 
     cdef void scan_totals(
-        self, const uint8_t* allowed, const Votes* votes, Shortlist* best
+        self, int32_t end, const uint8_t* allowed, const Votes* votes, Shortlist* best
     ) noexcept nogil:
         """Collect from the popular end, where the floor rises soonest."""
         cdef int32_t first = 0, last, step = 64
         cdef int64_t found
         cdef double cutoff
-        while first < self.formula.item_count:
-            last = min(first + step, self.formula.item_count)
+        while first < end:
+            last = min(first + step, end)
             cutoff = key_score(best.floor) * self.formula.total_per_score(first, last)
             found = positions_above(self.totals, first, last, cutoff, self.found_items)
             self.offer_items(CodeList(&self.found_items[0], found), allowed, votes.mass, best)

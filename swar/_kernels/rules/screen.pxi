@@ -7,6 +7,7 @@
 cdef enum:
     MAX_SCREENED_N = 128
     MAX_SCREENED_ITEMS = 1 << 18  # past this the sums leave the cache, and gain nothing
+    LARGE_CATALOGUE = 1 << 16
     MAX_SCREENED_VOTES = 16384  # rounding each vote up must leave most of the 16 bits to the sums
     ITEMS_PER_LANE_DRAIN = 512
     LEADING_SHARE = 12  # the most popular twelfth of the items sets the first floors
@@ -59,6 +60,10 @@ cdef class VoteScreen(RuleScratch):
         return (
             votes.count <= MAX_SCREENED_VOTES and votes.total > NEGLIGIBLE
             and additions > 3.0 * self.formula.item_count / QUERY_LANES
+            and (  # in a large catalogue, lanes pay only if they must share voters
+                self.formula.item_count < LARGE_CATALOGUE
+                or votes.count * QUERY_LANES > self.formula.user_count
+            )
             and additions > 0.25 * self.formula.takers.offsets[n]
         )
 
