@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -59,10 +60,11 @@ def one_glm(table: Table) -> Row:
         exposure = terms.pop("exposure") if "exposure" in terms else None
         return {"exog": terms, "exposure": exposure}
 
-    return measured(
-        lambda: sm.GLM(table.y, family=family, **design(table.X)).fit(),
-        lambda fit: {"loss": table.loss(fit.predict(**design(table.X_test)))},
-    )
+    with warnings.catch_warnings(action="ignore"):  # of a singular design
+        return measured(
+            lambda: sm.GLM(table.y, family=family, **design(table.X)).fit(),
+            lambda fit: {"loss": table.loss(fit.predict(**design(table.X_test)))},
+        )
 
 
 def boosting(table: Table, threads: int) -> Row:

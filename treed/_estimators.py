@@ -13,8 +13,8 @@ from swar._common.paths import PathLike
 from treed._base import TreedEstimator
 from treed._design import Design
 from treed._forest import Forest
-from treed._posterior import Family, Floats, Settings
-from treed._response import LOG_LINK_FAMILIES, Response, read_classes, read_numbers
+from treed._posterior import LOG_LINK_FAMILIES, Family, Floats, Settings
+from treed._response import Response, read_classes, read_numbers
 from treed._storage import load_forest
 
 SHARED_OPTIONS = """leaf : "linear" or "constant"

@@ -147,8 +147,9 @@ def learn_numeric(
         mass = np.bincount(inverse, weights)
     span = distinct[-1] - distinct[0]
     check_spread(span, f"column {name!r}")
-    gaps = [(distinct[at], distinct[at + 1]) for at in _bin_ends(mass, max_bins)]
-    cuts = [_time_between(*gap) if is_time else _cut_between(*gap, span) for gap in gaps]
+    ends = _bin_ends(mass, max_bins)
+    lows, highs = distinct[ends], distinct[ends + 1]
+    cuts = list(map(_time_between, lows, highs)) if is_time else _cuts_between(lows, highs, span)
     mean, sd = weighted_moments(distinct, mass)
     return NumericFeature(name, has_missing, np.array(cuts), mean, sd, is_time)
 
@@ -180,12 +181,13 @@ def _bin_ends(mass: Floats, max_bins: int) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(bins))
 
 
-def _cut_between(low: float, high: float, span: float) -> float:
-    """The midpoint, with as few digits as will do; printed in full, it routes as the tree does."""
-    cut = shortest_decimal((low + high) / 2, min((high - low) / 4, span * CUT_PRECISION))
+def _cuts_between(lows: Floats, highs: Floats, span: float) -> Floats:
+    """Midpoints, with as few digits as will do; printed in full, they route as the tree does."""
+    middles, tolerances = (lows + highs) / 2, np.minimum((highs - lows) / 4, span * CUT_PRECISION)
+    cuts = np.array(list(map(shortest_decimal, middles.tolist(), tolerances.tolist())))
     with np.errstate(over="ignore"):  # a float32 column is compared with the cut as a float32
-        separates = low <= cut < high and float(np.float32(cut)) != high
-    return cut if separates else float(low)
+        separates = (lows <= cuts) & (cuts < highs) & (cuts.astype(np.float32) != highs)
+    return np.where(separates, cuts, lows)
 
 
 def _time_between(low: float, high: float) -> float:
@@ -197,8 +199,12 @@ def _time_between(low: float, high: float) -> float:
 
 def shortest_decimal(value: float, tolerance: float) -> float:
     """The number with the fewest digits within `tolerance` of `value`."""
-    candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-    return next(short for short in candidates if abs(short - value) <= tolerance)
+    # Numbers of `fewest` digits lie over two tolerances apart, so a shorter one is found too.
+    fewest = int(math.log10(abs(value)) - math.log10(2 * tolerance)) if value and tolerance else 1
+    for digits in range(max(fewest, 1), 17):
+        if abs((short := float(f"{value:.{digits}g}")) - value) <= tolerance:
+            return short
+    return float(value)
 
 
 def learn_categorical(

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from swar._common.options import check_choice, check_flag, check_float, check_int
 from treed._features import MAX_LEVELS
 from treed._posterior import (
+    LOG_LINK_FAMILIES,
     MAX_CODES,
     MAX_COEFFICIENTS,
     MAX_LEAVES,
@@ -18,7 +19,6 @@ from treed._posterior import (
     REVERSE_MOVES,
     Settings,
 )
-from treed._response import LOG_LINK_FAMILIES
 from treed._roles import DesignOptions
 
 FAMILIES = ("gaussian", *LOG_LINK_FAMILIES)

@@ -11,6 +11,8 @@ Indices = NDArray[np.int32]
 Family = Literal[
     "gaussian", "poisson", "negative_binomial", "gamma", "binomial", "multinomial", "dirichlet"
 ]
+COUNT_FAMILIES = ("poisson", "negative_binomial")
+LOG_LINK_FAMILIES = (*COUNT_FAMILIES, "gamma")
 
 MISSING_CODE = 255
 MAX_CODES = 255

@@ -12,15 +12,13 @@ from sklearn.exceptions import DataConversionWarning
 from swar._common.frames import is_frame, to_pandas
 from treed._columns import LARGEST_NUMBER, as_numbers, check_spread, faithful
 from treed._design import require_all
-from treed._posterior import MAX_CLASSES, Floats
+from treed._posterior import COUNT_FAMILIES, LOG_LINK_FAMILIES, MAX_CLASSES, Floats
 
 MAX_ROWS = 2**31 - 1
 MAX_TOTAL_WEIGHT = 1e15  # beyond this, rounding swamps the differences between trees
 NEGLIGIBLE_WEIGHT = 1e-15
 MAX_COUNT = 1e15
 MANY_CLASSES = 20
-COUNT_FAMILIES = ("poisson", "negative_binomial")
-LOG_LINK_FAMILIES = (*COUNT_FAMILIES, "gamma")
 
 
 @dataclass(frozen=True)

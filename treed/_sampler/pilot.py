@@ -8,9 +8,9 @@ from scipy.optimize import brentq
 
 from swar import _core
 from swar._common.parallel import Control
-from treed._posterior import Floats, LeafPrior, Leaves, Settings
+from treed._posterior import LOG_LINK_FAMILIES, Floats, LeafPrior, Leaves, Settings
 from treed._sampler.chain import new_chain
-from treed._sampler.problem import HEAVY_COST, LOG_LINK_FAMILIES, Problem, Target
+from treed._sampler.problem import HEAVY_COST, Problem, Target
 from treed._sampler.report import FittedTree, fit_tree
 
 ROOT_ONLY = np.array([-1, 0, 0, 0, 0], dtype=np.int64).tobytes()  # the rules of a single leaf

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from swar import _core
 from treed._posterior import (
+    LOG_LINK_FAMILIES,
     MAX_LEAVES,
     MISSING_CODE,
     MOVES,
@@ -19,7 +20,6 @@ from treed._posterior import (
     TrainingData,
 )
 
-LOG_LINK_FAMILIES = ("poisson", "negative_binomial", "gamma")
 LANES = 8  # doubles in the widest vector, and in a cache line
 COPIED_ROWS = 4096
 LOG_DISPERSION_SCALE = 1.0  # the prior standard deviation of a leaf's own log φ
