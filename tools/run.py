@@ -118,7 +118,8 @@ def arm(*pytest_args: str) -> None:
         *("--only-binary=:all:", "--python-version=3.11"),
         *(f"--platform=manylinux_2_{glibc}_aarch64" for glibc in range(17, 29)),
         *("--platform=manylinux2014_aarch64", *ROOT.glob("wheelhouse/*_aarch64.whl")),
-        *("hypothesis", "pytest", "pytest-xdist"),
+        *EXTRAS,
+        *(need for need in GROUPS["test"] if "pytrec" not in need),  # it has no Arm wheel
     )
     qemu = str(emulator / "bin/qemu-execve-aarch64")
     tools.run(

@@ -3,7 +3,6 @@ from math import log2
 import numpy as np
 import pandas as pd
 import pytest
-import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -73,6 +72,7 @@ def test_metrics_equal_trec_eval(split):
     names |= {"map@20": "map_cut_20", "mrr@20": "recip_rank", "hit_rate@5": "success_5"}
     judgements = {str(user): {str(item): 1 for item in truth[user]} for user in truth}
     run = {str(u): {str(item): -float(at) for at, item in enumerate(lists[u])} for u in truth}
+    pytrec_eval = pytest.importorskip("pytrec_eval", reason="it has no wheel for Arm Linux")
     theirs = pytrec_eval.RelevanceEvaluator(judgements, set(names.values())).evaluate(run)
     ours = swar.evaluate(model, split[1], metrics=list(names))
     for name, their_name in names.items():
