@@ -66,7 +66,10 @@ class Diagnostics:
         """The fit, the size and the log prior after warm-up, as ArviZ's posterior group."""
         traces = self._run.traces
         posterior = {**self._traces, "log_prior": traces.log_prior[:, traces.n_warmup :]}
-        return require("arviz").convert_to_inference_data(posterior)
+        arviz = require("arviz")
+        if arviz.__version__.startswith("0."):  # 1.0 needs Python 3.12, and changed from_dict
+            return arviz.from_dict(posterior=posterior)
+        return arviz.from_dict({"posterior": posterior})
 
 
 def verdict(diagnostics: Diagnostics) -> str:
