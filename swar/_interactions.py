@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from swar._common.frames import find_column, is_frame, matching_columns, to_pandas
+from swar._common.warning import warn
 from swar._ids import MISSING, IdColumn, Ids
 from swar._times import is_dated, time_array
-from swar._warning import warn
 
 OPTIONAL_COLUMNS = ("event", "time", "quantity", "label")
 

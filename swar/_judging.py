@@ -11,11 +11,11 @@ import pandas as pd
 from scipy import sparse
 
 from swar._common.frames import find_column, to_pandas
+from swar._common.warning import warn
 from swar._ids import MISSING, Ids
 from swar._interactions import Interactions, numbers_or_nan
 from swar._metrics import Hits
 from swar._queries import id_list
-from swar._warning import warn
 
 if TYPE_CHECKING:
     from swar._model import Recommender

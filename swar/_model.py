@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from copy import deepcopy
@@ -15,6 +14,7 @@ import pandas as pd
 from swar._common.options import check_choice, check_float, check_int
 from swar._common.parallel import thread_count
 from swar._common.paths import PathLike
+from swar._common.warning import warn
 from swar._estimator import Estimator
 from swar._ids import MAX_IDS, Codes
 from swar._index import Index, Layout
@@ -334,10 +334,9 @@ class Recommender(Estimator):
         usual = np.quantile(sizes, 0.99, method="lower")
         if sizes.max() > EXTREME_RATIO * usual:
             [user] = state.index.log.users[state.index.user_codes[[sizes.argmax()]]].tolist()
-            warnings.warn(
+            warn(
                 f"user {user!r} has {sizes.max():,} features, where 99% of users have at most "
-                f"{usual:,}; if that is a bot, set max_history (--max-history) to limit its effect",
-                stacklevel=3,
+                f"{usual:,}; if that is a bot, set max_history (--max-history) to limit its effect"
             )
 
     @property

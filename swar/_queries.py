@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from swar._common.frames import find_column, is_frame, listed, matching_columns, to_pandas
 from swar._common.options import check_choice, check_flag
+from swar._common.warning import warn
 from swar._ids import MISSING, Codes, Ids, id_array
 from swar._index import Index
 from swar._rows import Rows
@@ -61,14 +61,9 @@ class Audience(NamedTuple):
 
 def id_list(values: Any, option: str, role: str) -> np.ndarray:
     """One id or many. A frame is refused, because iterating over it gives its column names."""
-    if _is_table(values):
+    if is_frame(values):
         raise TypeError(f"{option} must be a list of {role} ids, not a frame; pass one column")
     return id_array(values, role)
-
-
-def _is_table(values: Any) -> bool:
-    """`is_frame` asks several libraries, which would take a third of a query's time."""
-    return not isinstance(values, (list, str, int, np.ndarray, np.generic)) and is_frame(values)
 
 
 def known_codes(ids: Ids, wanted: Any) -> Codes:
@@ -141,7 +136,7 @@ def filtered(
     queries = queries._replace(
         exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
     )
-    if exclude is not None and _is_table(exclude):
+    if exclude is not None and is_frame(exclude):
         if audience is None:
             raise TypeError("exclude must be a list of items here, not a frame")
         queries = queries._replace(excluded=_excluded_pairs(index, audience, to_pandas(exclude)))
@@ -182,7 +177,7 @@ def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Ro
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
     """Items, events (None for a bare item) and ages."""
-    if _is_table(history):
+    if is_frame(history):
         return _frame_columns(to_pandas(history))
     if history is None or isinstance(history, Mapping):
         raise TypeError(f"history must be a list or a frame, not {type(history).__name__}")
@@ -226,10 +221,9 @@ def _event_codes(index: Index, events: list[Any]) -> tuple[np.ndarray, np.ndarra
     names = id_array([events[position] for position in named], "event")
     codes = index.log._event.ids.lookup(names)
     if (codes == MISSING).any():
-        warnings.warn(
+        warn(
             f"the history's event types {listed(set(names[codes == MISSING].tolist()))} are not "
-            f"among the log's, {listed(index.log._event.ids.values.tolist())}, and fire no rule",
-            stacklevel=4,
+            f"among the log's, {listed(index.log._event.ids.values.tolist())}, and fire no rule"
         )
     bare = np.flatnonzero([event is None for event in events])
     targets = index.target_events

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from swar._common.options import check_choice, check_flag, check_float, check_int
+from swar._common.warning import warn
 from swar._interactions import Interactions
 from swar._model import Fitted, Recommender, optional_count
 from swar._rows import Reals
@@ -174,10 +174,9 @@ class RuleRecommender(Recommender):
     def _warn_of_surprises(self, state: Fitted) -> None:
         super()._warn_of_surprises(state)
         if self.half_life is not None and state.index.log._time is None:
-            warnings.warn(
+            warn(
                 f"half_life={self.half_life!r} cannot age the users of a log without times; "
-                "it applies only to the histories given to recommend_for and explain_for",
-                stacklevel=3,
+                "it applies only to the histories given to recommend_for and explain_for"
             )
 
 

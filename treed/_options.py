@@ -1,6 +1,5 @@
 """Checks of the estimators' options."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from swar._common.options import check_choice, check_flag, check_float, check_int
+from swar._common.warning import warn
 from treed._features import MAX_LEVELS
 from treed._posterior import (
     LOG_LINK_FAMILIES,
@@ -139,7 +139,7 @@ def warn_of_unused(options: dict[str, Any]) -> None:
     for reason, defaults in unused.items():
         for name, default in defaults.items():
             if not np.array_equal(options[name], default):
-                warnings.warn(f"{name} has no effect with {reason}", stacklevel=3)
+                warn(f"{name} has no effect with {reason}")
 
 
 def seed_from(random_state: Any) -> int:

@@ -1,6 +1,5 @@
 """Checks of the response and the weights."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
 from swar._common.frames import is_frame, to_pandas
+from swar._common.warning import warn
 from treed._columns import LARGEST_NUMBER, as_numbers, check_spread, faithful
 from treed._design import require_all
 from treed._posterior import COUNT_FAMILIES, LOG_LINK_FAMILIES, MAX_CLASSES, Floats
@@ -60,10 +60,9 @@ def read_numbers(y: Any, sample_weight: Any, n_rows: int, family: str) -> Respon
         require_all(values >= 0, values, f"{where} must be a count, never negative")
         require_all(values <= MAX_COUNT, values, f"{where} must be a count up to {MAX_COUNT:g}")
         if len(fractions := values[values % 1 != 0]):
-            warnings.warn(
+            warn(
                 f"{where} holds {fractions[0]:g}, which is not a count. To model a rate, give the "
-                "counts as the response and name the denominator's column in exposure",
-                stacklevel=4,
+                "counts as the response and name the denominator's column in exposure"
             )
     if family in LOG_LINK_FAMILIES:
         sound = (values == 0) | (values >= 1 / LARGEST_NUMBER)
@@ -102,10 +101,9 @@ def read_classes(y: Any, sample_weight: Any, n_rows: int) -> Response:
             f"{MAX_CLASSES}. It may be an id, or a quantity for TreedRegressor"
         )
     if len(classes) > max(MANY_CLASSES, np.maximum(weights, 1).sum() / 2):
-        warnings.warn(
+        warn(
             f"{where} has {len(classes)} classes in {len(codes):,} rows. It may be an id, or a "
-            "quantity for TreedRegressor",
-            stacklevel=4,
+            "quantity for TreedRegressor"
         )
     return Response(name, rows, codes.astype(np.float64), weights, classes.astype(column.dtype))
 
@@ -122,11 +120,7 @@ def read_y(y: Any, n_rows: int) -> tuple[str, NDArray[Any]]:
     column = faithful(y, np.asarray(y))
     if column.shape == (n_rows, 1):
         column = column[:, 0]
-        warnings.warn(
-            "A column-vector y was passed when a 1d array was expected",
-            DataConversionWarning,
-            stacklevel=5,
-        )
+        warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning)
     if column.shape != (n_rows,):
         raise ValueError(f"y must have one value for each of {n_rows:,} rows, not {column.shape}")
     if column.dtype.kind == "c":

@@ -1,7 +1,6 @@
 """Learning a design from the training table: each column's kind and role."""
 
 import re
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from swar._common.frames import folded
 from swar._common.parallel import Control, map_tasks
+from swar._common.warning import warn
 from treed._columns import Columns
 from treed._design import Design, Values, read_offset
 from treed._features import CategoricalFeature, Feature, learn_categorical, learn_numeric
@@ -61,10 +61,9 @@ def learn_design(
     categorical = [] if declared is None else _positions(columns, "categorical", declared, free)
 
     if response.weights.mean() < SMALL_MEAN_WEIGHT:
-        warnings.warn(
+        warn(
             f"sample_weight sums to {response.weights.sum():.3g} over {len(response.weights):,} "
-            "rows, and so counts as that many rows. For relative weights, scale them to average 1",
-            stacklevel=3,
+            "rows, and so counts as that many rows. For relative weights, scale them to average 1"
         )
     learner = _FeatureLearner(columns, response, options, categorical)
     features, by_column = learner.learn_all(sorted({*split_on, *regress_on}), n_jobs)
@@ -121,10 +120,10 @@ class _FeatureLearner:
         learned = map_tasks(_FeatureLearner._learn, self, positions, n_jobs=n_jobs)
         for position, (feature, values) in zip(positions, learned, strict=True):
             if obstacle := self._obstacle(feature):
-                _warn(f"column {feature.name!r} is left out: {obstacle}")
+                warn(f"column {feature.name!r} is left out: {obstacle}")
                 continue
             if suspicion := self._suspicion(position, feature, values):
-                _warn(f"column {feature.name!r} {suspicion}")
+                warn(f"column {feature.name!r} {suspicion}")
             features[position], by_column[position] = feature, values
         return features, by_column
 
@@ -188,7 +187,3 @@ class _FeatureLearner:
             return np.array_equal(values, self.response.values)
         # Classes and levels are numbered differently.
         return np.array_equal(pd.factorize(values)[0], pd.factorize(self.response.values)[0])
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=6)

@@ -14,11 +14,12 @@ import pandas as pd
 import swar
 from swar._antecedents import as_text
 from swar._cli import inputs
-from swar._cli.flags import MODEL_FLAGS, flag, given, model_options
+from swar._cli.flags import MODEL_FLAGS, given, model_options
 from swar._common.cli import cluster_client
 from swar._common.extras import require
 from swar._common.formats import open_text
 from swar._common.frames import folded
+from swar._common.options import flag
 from swar._common.output import write_table
 from swar._common.plotting import save_figure
 from swar._metrics import DEFAULT_METRICS

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from swar._common.cli import add_table_options
+from swar._common.options import flag
 
 COLUMNS = {
     "user": "who acted (default: user)",
@@ -83,10 +84,6 @@ MODEL_FLAGS: dict[str, dict[str, Any]] = {
     "max_history": _count("keeps only each user's latest features"),
     "max_users_per_feature": _count("samples the holders of very common features"),
 }
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 
 import swar
-from swar._cli.flags import COLUMNS, METHODS, flag, given, model_options, number_or_text
+from swar._cli.flags import COLUMNS, METHODS, given, model_options, number_or_text
 from swar._common.cli import table_options
 from swar._common.formats import EXCEL_SUFFIXES, PARQUET_SUFFIXES, Notation
 from swar._common.frames import listed, matching_columns
 from swar._common.model_file import is_model_file
+from swar._common.options import flag
 from swar._common.output import check_table_format
 from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
+from swar._common.warning import warn
 from swar._ids import MISSING, Ids
 from swar._interactions import Interactions
 from swar._model import Recommender
 from swar._splitting import Split
-from swar._warning import warn
 
 COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
 INPUT_FLAGS = ("source", "like", "items", "users", "exclude", "test", "names")

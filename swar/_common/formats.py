@@ -7,7 +7,6 @@ import csv
 import datetime
 import gzip
 import shutil
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from swar._common.database import Database, DatabaseError, exact_file, sql_text
 from swar._common.extras import require
 from swar._common.options import spelled
 from swar._common.paths import PathLike
+from swar._common.warning import warn
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -138,7 +138,7 @@ def _copy_sheet(path: Path, copy: Path, notation: Notation) -> list[list[str]]:
         raise ValueError(f"cannot read {path} as a spreadsheet: {error}") from error
     filled = [sheet for sheet in sheets if sheet.height]
     if len(filled) > 1:
-        warnings.warn(f"{path}: only the first sheet, {filled[0].name!r}, is read", stacklevel=2)
+        warn(f"{path}: only the first sheet, {filled[0].name!r}, is read")
     rows = filled[0].to_python(skip_empty_area=False) if filled else []
     texts = [[_sheet_text(cell, notation) for cell in row] for row in rows[notation.skip :]]
     with copy.open("w", encoding="utf-8", newline="") as target:

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 from unicodedata import normalize
 
+import numpy as np
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -16,6 +18,9 @@ NAMES_LISTED = 40
 
 def is_frame(data: object) -> bool:
     """Whether `data` is a pandas, Polars or Arrow table."""
+    # Asking each library would take a third of a query's time.
+    if isinstance(data, (list, str, int, np.ndarray, np.generic)):
+        return False
     from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
 
     return is_into_dataframe(data) or is_polars_lazyframe(data)

@@ -2,13 +2,13 @@
 
 import math
 import re
-import warnings
 
 from swar._common.database import Database, sql_text
 from swar._common.formats import SEPARATORS, Notation, Source
 from swar._common.frames import folded
 from swar._common.notation import number_sql
 from swar._common.options import spelled
+from swar._common.warning import warn
 
 TOTAL_LABEL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計)\W*"
@@ -37,7 +37,7 @@ def take_header(
         raise _title_error(file, first_row, source, notation)
     if unnamed:
         numbers = ", ".join(map(str, unnamed))
-        warnings.warn(f"{file}: a column with no name is left out (number {numbers})", stacklevel=2)
+        warn(f"{file}: a column with no name is left out (number {numbers})")
     return names
 
 
@@ -68,10 +68,9 @@ def _check_row_lengths(
                 "(--sep) and the lines above the header as skip (--skip)"
             )
     if short_row := database.row(f"FROM cells WHERE c{width - 1} IS NULL LIMIT 1"):
-        warnings.warn(
+        warn(
             f"{file}: a row with fewer than {width} cells, such as {_shown(short_row)}, "
-            "is read with its last cells empty",
-            stacklevel=2,
+            "is read with its last cells empty"
         )
 
 
@@ -122,7 +121,7 @@ def drop_totals_row(
         is_total = len(numbers) > 1 and all(sums)
     if is_total:
         database.run("DELETE FROM cells WHERE rowid = ?", last[-1])
-        warnings.warn(f"{file}: the totals row {_shown(last[:-1])} is left out", stacklevel=2)
+        warn(f"{file}: the totals row {_shown(last[:-1])} is left out")
 
 
 def _is_sum(database: Database, position: int, last_row: int, decimal: str | None) -> bool:

@@ -68,6 +68,11 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def flag(name: str) -> str:
+    """An option's name on the command line."""
+    return "--" + name.replace("_", "-")
+
+
 def spelled(name: str, value: object) -> str:
     """An option as both a programmer and a command-line user would give it, for a message."""
-    return f"{name}={value!r} (--{name.replace('_', '-')} {value!r})"
+    return f"{name}={value!r} ({flag(name)} {value!r})"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gzip
 import re
 import sys
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ import numpy as np
 from swar._common.database import Database, exact_file, sql_name, sql_text
 from swar._common.formats import EXCEL_SUFFIXES, JSON_SUFFIXES, PARQUET_SUFFIXES
 from swar._common.paths import PathLike, atomic_path
+from swar._common.warning import warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,10 +68,9 @@ def _write_csv(blocks: Iterable[pd.DataFrame], file: IO[str], sep: str, raw: boo
             file.write(part.read_bytes().decode())
     file.flush()
     if guard.example is not None:
-        warnings.warn(
+        warn(
             f"text that a spreadsheet would run as a formula, such as {guard.example!r}, was "
-            "given a leading apostrophe; --raw or Parquet output keeps it exact",
-            stacklevel=3,
+            "given a leading apostrophe; --raw or Parquet output keeps it exact"
         )
 
 

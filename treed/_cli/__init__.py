@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from swar._common import cli
+from swar._common.options import flag
 from swar._common.paths import check_not_input
 from treed import __version__
 
@@ -76,21 +77,22 @@ def _fit_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to save")
     columns = parser.add_argument_group("the columns' roles")
-    for flag, meaning in {
+    for name, meaning in {
         "--features": "use only these (default: all that have no other role)",
         "--drop": "leave these out",
         "--categorical": "treat these as categories even if they hold numbers",
         "--split-on": "split only on these",
         "--regress-on": "give the leaves exactly these regressors",
     }.items():
-        columns.add_argument(flag, nargs="+", action="extend", metavar="C", help=meaning)
+        columns.add_argument(name, nargs="+", action="extend", metavar="C", help=meaning)
     columns.add_argument("--exposure", metavar="C", help="what the mean is proportional to")
     columns.add_argument("--offset", metavar="C", help="what is added on the link scale")
     columns.add_argument("--weight", metavar="C", help="how many times each row counts")
     model = parser.add_argument_group("the model and the search")
     for name, (kind, placeholder, meaning) in MODEL_OPTIONS.items():
-        flag = f"--{name.replace('_', '-')}"
-        model.add_argument(flag, type=kind, metavar=placeholder, help=meaning, default=SUPPRESS)
+        model.add_argument(
+            flag(name), type=kind, metavar=placeholder, help=meaning, default=SUPPRESS
+        )
     _add_seed(parser)
     cli.add_parallel_options(parser)
     cli.add_table_options(parser)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from swar._common.cli import cluster_client, table_options
 from swar._common.frames import listed
+from swar._common.options import flag
 from swar._common.tables import Table, read_table
 from treed._base import TreedEstimator
 from treed._cli import MODEL_OPTIONS
@@ -61,25 +62,25 @@ def run(args: Namespace) -> None:
 
 def _respell_columns(args: Namespace, table: Table) -> None:
     """Give every column that a flag names the file's own spelling."""
-    for flag in (*ROLE_FLAGS, *LIST_FLAGS):
-        if (given := getattr(args, flag)) is not None:
-            spelled = table.find(given) if flag in ROLE_FLAGS else list(map(table.find, given))
-            setattr(args, flag, spelled)
+    for option in (*ROLE_FLAGS, *LIST_FLAGS):
+        if (given := getattr(args, option)) is not None:
+            spelled = table.find(given) if option in ROLE_FLAGS else list(map(table.find, given))
+            setattr(args, option, spelled)
 
 
 def _given_roles(args: Namespace) -> dict[str, str]:
     """The columns that are not features, and what each is instead."""
     roles: dict[str, str] = {}
-    named = [(getattr(args, flag), flag) for flag in ROLE_FLAGS]
-    for name, flag in named + [(name, "drop") for name in args.drop or []]:
-        if name is not None and roles.setdefault(name, flag) != flag:
-            raise _conflict(name, roles[name], flag)
-    for flag in ("split_on", "regress_on"):
-        for name in roles.keys() & (getattr(args, flag) or []):
-            raise _conflict(name, roles[name], flag)
-        for name in getattr(args, flag) or []:
+    named = [(getattr(args, option), option) for option in ROLE_FLAGS]
+    for name, option in named + [(name, "drop") for name in args.drop or []]:
+        if name is not None and roles.setdefault(name, option) != option:
+            raise _conflict(name, roles[name], option)
+    for option in ("split_on", "regress_on"):
+        for name in roles.keys() & (getattr(args, option) or []):
+            raise _conflict(name, roles[name], option)
+        for name in getattr(args, option) or []:
             if args.features and name not in args.features:
-                raise ValueError(f"{_spelled(flag)} names {name!r}, which --features leaves out")
+                raise ValueError(f"{flag(option)} names {name!r}, which --features leaves out")
     for name in args.categorical or []:
         if roles.get(name) in ("weight", "exposure", "offset") or (
             name == args.target and args.family not in CLASS_FAMILIES
@@ -87,15 +88,11 @@ def _given_roles(args: Namespace) -> dict[str, str]:
             raise _conflict(name, roles[name], "categorical")
     if args.target in (args.features or []):
         raise _conflict(args.target, "target", "features")
-    return {name: "dropped" if flag == "drop" else flag for name, flag in roles.items()}
+    return {name: "dropped" if option == "drop" else option for name, option in roles.items()}
 
 
 def _conflict(name: str, first: str, second: str) -> ValueError:
-    return ValueError(f"column {name!r} is named in both --{first} and {_spelled(second)}")
-
-
-def _spelled(flag: str) -> str:
-    return f"--{flag.replace('_', '-')}"
+    return ValueError(f"column {name!r} is named in both --{first} and {flag(second)}")
 
 
 def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
@@ -105,9 +102,11 @@ def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
     options["categorical"] = [name for name in args.categorical or [] if name in features]
     if args.family not in CLASS_FAMILIES:
         return TreedRegressor(family=args.family, exposure=args.exposure, **options)
-    for flag in ("exposure", "dispersion"):
-        if getattr(args, flag, None) is not None:
-            raise ValueError(f"--{flag} is for counts and amounts, not for --family {args.family}")
+    for option in ("exposure", "dispersion"):
+        if getattr(args, option, None) is not None:
+            raise ValueError(
+                f"--{option} is for counts and amounts, not for --family {args.family}"
+            )
     return TreedClassifier(**options)
 
 

@@ -1,6 +1,5 @@
 """`treed predict`."""
 
-import warnings
 from argparse import Namespace
 from contextlib import suppress
 from typing import Any
@@ -14,6 +13,7 @@ from swar._common.formats import PARQUET_SUFFIXES
 from swar._common.frames import listed
 from swar._common.output import write_table
 from swar._common.tables import Table, read_table
+from swar._common.warning import warn
 from treed._columns import TRUTH_VALUES, Columns
 from treed._design import Design
 from treed._estimators import TreedClassifier, TreedRegressor, load
@@ -76,10 +76,9 @@ def _read_rows(table: Table, design: Design) -> pd.DataFrame:
         else:
             columns[name] = _numbers(table, source)
         if feature and not feature.has_missing and (n_gaps := pd.isna(columns[name]).sum()):
-            warnings.warn(
+            warn(
                 f"column {name!r} is missing in {n_gaps:,} of {len(table):,} rows, but never was "
-                "in training",
-                stacklevel=1,
+                "in training"
             )
     return pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
 
@@ -109,9 +108,8 @@ def _levels(table: Table, name: str, feature: CategoricalFeature) -> Any:
             column = table.numbers(name)
     found = Columns(pd.DataFrame({name: column})).levels(0)
     if unseen := feature.unseen(found):
-        warnings.warn(
+        warn(
             f"column {feature.name!r} has levels that training did not have, which follow the "
-            f"larger branch: {listed(unseen)}",
-            stacklevel=1,
+            f"larger branch: {listed(unseen)}"
         )
     return column
