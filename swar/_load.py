@@ -5,7 +5,7 @@ from swar._common.model_file import read_model
 from swar._common.options import check_choice
 from swar._common.paths import PathLike
 from swar._model import Recommender
-from swar._model_file import stored_log, stored_options
+from swar._model_file import FORMAT, stored_log, stored_options
 from swar._recommender import RuleRecommender
 
 MODELS: dict[str, type[Recommender]] = {
@@ -15,7 +15,7 @@ MODELS: dict[str, type[Recommender]] = {
 
 def load(path: PathLike) -> Recommender:
     """Read a model that `save` wrote. A damaged file raises ValueError, and no code is run."""
-    with read_model(path, "swar") as stored:
+    with read_model(path, FORMAT) as stored:
         kind = MODELS[check_choice("its model", stored.header["model"], MODELS)]
         model = kind(**stored_options(stored))
         model._state = model._build(stored_log(stored))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swar._common.model_file import StoredModel, pack_text, write_model
+from swar._common.model_file import FileFormat, StoredModel, pack_text, write_model
 from swar._common.options import check_choice
 from swar._common.paths import PathLike
 from swar._ids import MISSING, IdColumn, Ids, id_array
@@ -17,6 +17,7 @@ from swar._interactions import Interactions
 from swar._rows import tally
 from swar._times import time_array
 
+FORMAT = FileFormat("swar", migrations=())
 ID_TYPES = ("text", "int64", "uint64", "float64")
 TIME_TYPES = ("datetime64[us]", "int64", "float64")
 
@@ -34,7 +35,7 @@ def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Inter
     if log._time is not None:
         types["time"], arrays["time"] = log._time.dtype.name, log._time
     options = {name: _plain(value) for name, value in params.items()}
-    write_model(path, "swar", {"model": model, "options": options, "columns": types}, arrays)
+    write_model(path, FORMAT, {"model": model, "options": options, "columns": types}, arrays)
 
 
 def stored_options(stored: StoredModel) -> dict[str, Any]:

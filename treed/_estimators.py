@@ -16,6 +16,7 @@ from treed._forest import Forest
 from treed._posterior import LOG_LINK_FAMILIES, Family, Floats, Settings
 from treed._response import Response, read_classes, read_numbers
 from treed._storage import load_forest
+from treed._storage.writing import FORMAT
 
 SHARED_OPTIONS = """leaf : "linear" or "constant"
         A GLM in each leaf, or one value (Bayesian CART).
@@ -191,7 +192,7 @@ class TreedClassifier(ClassifierMixin, TreedEstimator):
 
 def load(path: PathLike) -> TreedRegressor | TreedClassifier:
     """Read a model that `save` wrote. A damaged file gives a ValueError."""
-    with read_model(path, "treed") as stored:
+    with read_model(path, FORMAT) as stored:
         forest = load_forest(stored)
         options = stored.header["options"]
         estimator = TreedRegressor if forest.classes is None else TreedClassifier

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,8 +17,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from swar._common.options import check_choice, check_int
 from swar._common.paths import PathLike, atomic_path
-
-FORMAT_VERSION = 1
 
 # What zipfile, NumPy and json raise on bytes that they did not write.
 DECODING_ERRORS = (
@@ -62,6 +60,18 @@ class StoredModel:
         return [utf8[start:end].decode() for start, end in pairwise(offsets.tolist())]
 
 
+@dataclass(frozen=True)
+class FileFormat:
+    """One package's model files. Migration k turns the contents of version k into version k + 1."""
+
+    package: str
+    migrations: tuple[Callable[[StoredModel], StoredModel], ...] = ()
+
+    @property
+    def version(self) -> int:
+        return 1 + len(self.migrations)
+
+
 def pack_text(name: str, strings: Iterable[str]) -> dict[str, NDArray[Any]]:
     """Two arrays that hold `strings` as UTF-8 bytes and offsets."""
     encoded = [string.encode() for string in strings]
@@ -72,10 +82,10 @@ def pack_text(name: str, strings: Iterable[str]) -> dict[str, NDArray[Any]]:
 
 
 def write_model(
-    path: PathLike, package: str, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    path: PathLike, form: FileFormat, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> None:
-    """Save a model of `package` ("swar" or "treed") atomically."""
-    stamped = {**header, "package": package, "format_version": FORMAT_VERSION}
+    """Save a model atomically, in the newest version."""
+    stamped = {**header, "package": form.package, "format_version": form.version}
     text = json.dumps(stamped, default=_plain_value)
     members: dict[str, Any] = {**arrays, "header": np.frombuffer(text.encode(), dtype=np.uint8)}
     for name, array in members.items():
@@ -92,8 +102,9 @@ def _plain_value(value: object) -> Any:
 
 
 @contextmanager
-def read_model(path: PathLike, package: str) -> Iterator[StoredModel]:
-    """Open a model file. A failed check inside the block is reported as damage to the file."""
+def read_model(path: PathLike, form: FileFormat) -> Iterator[StoredModel]:
+    """Open and migrate a model file. A failed check inside the block is reported as damage."""
+    package = form.package
     with Path(path).expanduser().open("rb") as file, _reporting_damage(path, DECODING_ERRORS):
         arrays = _read_arrays(file)
         header = json.loads(arrays.pop("header").tobytes())
@@ -101,13 +112,16 @@ def read_model(path: PathLike, package: str) -> Iterator[StoredModel]:
         version = check_int("its format version", header["format_version"], minimum=1)
     if owner != package:
         raise ValueError(f"{path} holds a {owner} model; open it with {owner}, not {package}")
-    if version > FORMAT_VERSION:
+    if version > form.version:
         raise ValueError(
             f"{path} was saved by a newer version of {package} (format {version}; "
-            f"this one reads up to {FORMAT_VERSION}). Upgrade to open it"
+            f"this one reads up to {form.version}). Upgrade to open it"
         )
     with _reporting_damage(path):
-        yield StoredModel(header, arrays)
+        stored = StoredModel(header, arrays)
+        for migrate in form.migrations[version - 1 :]:
+            stored = migrate(stored)
+        yield stored
 
 
 @contextmanager

@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from swar._common.model_file import is_model_file, pack_text, read_model, write_model
+from swar._common.model_file import FileFormat, is_model_file, pack_text, read_model, write_model
 
+FORMAT = FileFormat("swar")
 NAMES = ["", "007", "名前", "a\0b"]
 GRID = np.asfortranarray(np.arange(6.0).reshape(2, 3))
 
@@ -12,12 +13,12 @@ GRID = np.asfortranarray(np.arange(6.0).reshape(2, 3))
 @pytest.fixture
 def path(tmp_path):
     path = tmp_path / "model.any"
-    write_model(path, "swar", {"k": np.int64(4)}, {"grid": GRID, **pack_text("names", NAMES)})
+    write_model(path, FORMAT, {"k": np.int64(4)}, {"grid": GRID, **pack_text("names", NAMES)})
     return path
 
 
 def contents(path):
-    with read_model(path, "swar") as stored:
+    with read_model(path, FORMAT) as stored:
         grid = stored.array("grid", np.float64, (2, None))
         return stored.header["k"], grid.tolist(), stored.text("names")
 
@@ -86,5 +87,21 @@ def test_a_file_for_another_reader_says_so(path, package, version, message):
 
 def test_objects_are_never_pickled(path):
     with pytest.raises(TypeError, match="Python objects"):
-        write_model(path, "swar", {}, {"ids": np.array([{}])})
+        write_model(path, FORMAT, {}, {"ids": np.array([{}])})
     assert contents(path)[0] == 4
+
+
+def test_a_file_passes_through_the_migrations_after_its_version(path):
+    def appending(step):
+        def migrate(stored):
+            stored.header["k"] = f"{stored.header['k']}{step}"
+            return stored
+
+        return migrate
+
+    steps = (appending("a"), appending("b"))
+    with read_model(path, FileFormat("swar", steps)) as stored:
+        assert stored.header["k"] == "4ab"
+    write_model(path, FileFormat("swar", steps[:1]), {"k": 4}, {})
+    with read_model(path, FileFormat("swar", steps)) as stored:
+        assert stored.header["k"] == "4b"

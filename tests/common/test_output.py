@@ -79,7 +79,7 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path, name):
 WRITER = """
 import os, resource, signal, sys
 import numpy as np, pandas as pd
-from swar._common.model_file import write_model
+from swar._common.model_file import FileFormat, write_model
 from swar._common.output import write_table
 
 path, fault = sys.argv[1:]
@@ -91,7 +91,7 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 try:
     if path.endswith(".npz"):
-        write_model(path, "swar", {}, {"values": values})
+        write_model(path, FileFormat("swar"), {}, {"values": values})
     else:
         write_table(pd.DataFrame({"a": values}), path)
 except OSError:

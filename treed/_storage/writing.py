@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swar._common.model_file import pack_text, write_model
+from swar._common.model_file import FileFormat, pack_text, write_model
 from swar._common.paths import PathLike
 from treed._design import Design
 from treed._features import NumericFeature
 from treed._forest import Forest
 
+FORMAT = FileFormat("treed", migrations=())
 TREE_ARRAYS = (
     "starts",
     "variable",
@@ -64,7 +65,7 @@ def save_forest(path: PathLike, forest: Forest, options: dict[str, Any]) -> None
         "proposed": run.proposed,
         "accepted": run.accepted,
     }
-    write_model(path, "treed", header, arrays)
+    write_model(path, FORMAT, header, arrays)
 
 
 def _plain_option(name: str, value: Any) -> Any:
