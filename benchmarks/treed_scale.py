@@ -10,7 +10,7 @@ from treed_tables import Table
 
 from swar import _core
 from swar._common.parallel import Control
-from treed._sampler.chain import new_chain
+from treed._tree.sampler.chain import new_chain
 
 SIZES = (10_000, 100_000, 1_000_000)
 N_LEAVES, N_STEPS = 8, 1000

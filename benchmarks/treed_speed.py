@@ -10,10 +10,10 @@ from harness import Bench, Timed, each_simd_level, in_fresh_process, report, tim
 from treed_tables import Table
 
 from swar._common.parallel import Control, map_tasks
-from treed._diagnostics import effective_sample_size
-from treed._sampler.chain import Run, Schedule, run_chain
-from treed._sampler.problem import Target
-from treed._sampler.report import fit_tree
+from treed._reports.convergence import effective_sample_size
+from treed._tree.sampler.chain import ChainPlan, Schedule, run_chain
+from treed._tree.sampler.problem import Target
+from treed._tree.sampler.report import fit_tree
 
 TGP_SECONDS = 60
 GLMTREE_SECONDS = 120
@@ -79,7 +79,9 @@ def screen(bench: Bench) -> None:
     target = Table.read(bench.data, "credit_default").target()
     schedule, rows = Schedule.of(SCREEN_STEPS, SCREEN_DRAWS), []
     for name, changes in SCORINGS.items():
-        plan = Run(replace(target, problem=replace(target.problem, **changes)), schedule, math.inf)
+        plan = ChainPlan(
+            replace(target, problem=replace(target.problem, **changes)), schedule, math.inf
+        )
         runs = list(map_tasks(timed_chain, plan, range(SCREEN_CHAINS), n_jobs=bench.threads))
         draws = [run.result.draws for run in runs]
         sizes = list(map_tasks(sample_sizes, target, draws, n_jobs=bench.threads))
@@ -98,12 +100,12 @@ def screen(bench: Bench) -> None:
     report(f"credit_default, {SCREEN_CHAINS} chains of {SCREEN_STEPS:,} steps, per thread", rows)
 
 
-def timed_chain(plan: Run, seed: int, control: Control) -> Timed:
+def timed_chain(plan: ChainPlan, seed: int, control: Control) -> Timed:
     return timed(partial(run_chain, plan, seed, control))
 
 
 def sample_sizes(target: Target, draws: list[bytes], control: Control) -> list[float]:
-    fits = (fit_tree(target, rules, control, predict=True) for rules in draws)
+    fits = (fit_tree(target, packed, control, predict=True) for packed in draws)
     traces = np.transpose([fit.predictors[::100].copy() for fit in fits])
     return [effective_sample_size(trace[None]) for trace in traces]
 

@@ -10,13 +10,13 @@ from sklearn import metrics
 
 from swar._common.parallel import Control
 from treed import TreedClassifier, TreedRegressor
-from treed._columns import Columns
-from treed._fitting import training_data
-from treed._options import design_options
-from treed._posterior import Settings
-from treed._roles import learn_design
-from treed._sampler.pilot import run_pilot
-from treed._sampler.problem import Target, lay_out
+from treed._data.columns import Columns
+from treed._data.roles import learn_design
+from treed._tree.fitting import training_data
+from treed._tree.options import design_options
+from treed._tree.posterior import Settings
+from treed._tree.sampler.pilot import run_pilot
+from treed._tree.sampler.problem import Target, lay_out
 
 LOSSES = {
     "binomial": metrics.log_loss,
@@ -86,7 +86,10 @@ class Table:
         design, values = learn_design(
             Columns(self.X), response, design_options(model.get_params()), None
         )
-        data, chosen = training_data(self.family, design, values, response), Settings(**settings)
+        data, chosen = (
+            training_data(response.family, design, values, response),
+            Settings(**settings),
+        )
         return run_pilot((lay_out(data, chosen), chosen, pilot_seconds), 0, Control()).target
 
     def loss(self, means: np.ndarray) -> float:

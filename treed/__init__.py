@@ -5,27 +5,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from treed._datasets import simulate_clickstream
-    from treed._diagnostics import Diagnostics
-    from treed._estimators import TreedClassifier, TreedRegressor, load
-    from treed._plots.effects import plot_t_statistics
-    from treed._plots.lift import plot_lift
-    from treed._plots.search import plot_frontier, plot_groups, plot_traces
-    from treed._tree import Tree
+    from treed._estimator.lift import plot_lift
+    from treed._load import load
+    from treed._reports.diagnostics import Diagnostics
+    from treed._tree.estimators import TreedClassifier, TreedRegressor
+    from treed._tree.plots.effects import plot_t_statistics
+    from treed._tree.plots.search import plot_frontier, plot_groups, plot_traces
+    from treed._tree.tree import Tree
 
 __version__ = "1.0.0"
 
 # Each name is imported at its first use, so that `treed --help` does not wait for scikit-learn.
 _MODULE_OF = {
-    "Diagnostics": "_diagnostics",
-    "Tree": "_tree",
-    "TreedClassifier": "_estimators",
-    "TreedRegressor": "_estimators",
-    "load": "_estimators",
-    "plot_frontier": "_plots.search",
-    "plot_groups": "_plots.search",
-    "plot_lift": "_plots.lift",
-    "plot_t_statistics": "_plots.effects",
-    "plot_traces": "_plots.search",
+    "Diagnostics": "_reports.diagnostics",
+    "Tree": "_tree.tree",
+    "TreedClassifier": "_tree.estimators",
+    "TreedRegressor": "_tree.estimators",
+    "load": "_load",
+    "plot_frontier": "_tree.plots.search",
+    "plot_groups": "_tree.plots.search",
+    "plot_lift": "_estimator.lift",
+    "plot_t_statistics": "_tree.plots.effects",
+    "plot_traces": "_tree.plots.search",
     "simulate_clickstream": "_datasets",
 }
 

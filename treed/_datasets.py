@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import expit
 
 from swar._common.options import check_int
-from treed._options import seed_from
-from treed._posterior import Floats
+from treed._arrays import Floats
+from treed._estimator.options import Seed, seed_from
 
 TALK_VISITS = 34_585
 
@@ -41,12 +41,30 @@ CLICKSTREAM_TREE = (
 
 
 def simulate_clickstream(
-    *, n_visits: int = TALK_VISITS, random_state: Any = None
+    *, n_visits: int = TALK_VISITS, random_state: Seed = None
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Simulate visits to an online shop: 23 variables, and whether each visitor `bought`.
 
     Under 2% buy. The truth is a tree with three leaves (short visits, long first visits and long
     return visits) and another logistic regression in each. Most variables have no effect.
+
+    Parameters
+    ----------
+    n_visits : int
+        The number of rows.
+    random_state : int, NumPy generator or None
+        The seed.
+
+    Returns
+    -------
+    visits : DataFrame
+    bought : Series
+
+    Examples
+    --------
+    >>> visits, bought = treed.simulate_clickstream(n_visits=100, random_state=0)
+    >>> visits.shape
+    (100, 23)
     """
     n_visits = check_int("n_visits", n_visits, minimum=1)
     generator = np.random.default_rng(seed_from(random_state))

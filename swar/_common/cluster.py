@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from swar._common.extras import require
-from swar._common.parallel import TASKS_AHEAD, Control, Result, Shared, Task
+from swar._common.tasks import TASKS_AHEAD, Control, Result, Shared, Task
 
 MAX_RESENDS = 3
 

@@ -6,39 +6,19 @@ only waits, so it sees Ctrl-C at once and tells the kernels to stop.
 
 import os
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
-import numpy as np
-
+from swar._common.cluster import on_cluster
 from swar._common.options import check_int
-
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from swar._common.tasks import TASKS_AHEAD, Control, Result, Shared, Task
 
 MAX_THREADS = 1024
-TASKS_AHEAD = 4  # for each thread; bounds the results that wait in memory
 POLL_SECONDS = 0.1
 PROGRESS_DELAY_SECONDS = 1.0
-
-
-class Control:
-    """A running task's line to its caller. Kernels poll `stop[0]` and return when it is set."""
-
-    def __init__(self) -> None:
-        self.stop = np.zeros(1, dtype=np.uint8)
-        self.units_done = 0
-        self._lock = threading.Lock()
-
-    def advance(self, units: int) -> None:
-        """Count finished work, in the units of `map_tasks`'s `total`."""
-        with self._lock:
-            self.units_done += units
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -73,8 +53,6 @@ def map_tasks(
     if client is None:
         results = _on_threads(work, shared, tasks, control, thread_count(n_jobs))
     else:
-        from swar._common.cluster import on_cluster
-
         results = on_cluster(work, shared, tasks, client)
         total = None  # workers cannot reach this control
     with closing(results), progress_bar(label, total or len(tasks)) as bar:

@@ -12,6 +12,8 @@ import treed
 from .record import HERE, command_flags, public_callables, results
 
 RELEASES = sorted(path.parent for path in HERE.glob("*/callables.json"))
+# Users get these from other calls; their constructors take private objects.
+NOT_CONSTRUCTED = ("swar.Interactions", "treed.Tree", "treed.Diagnostics")
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -27,6 +29,9 @@ def test_the_first_release_is_recorded():
 def test_every_call_still_binds_with_the_same_defaults(release):
     today = public_callables()
     for path, parameters in recorded(release, "callables").items():
+        if path in NOT_CONSTRUCTED:
+            assert path in today
+            continue
         assert (today[path] is None) == (parameters is None), path
         now = {name: rest for name, *rest in today[path] or []}
         for place, (name, kind, default) in enumerate(parameters or []):

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from swar import _core
-from treed import TreedClassifier, TreedRegressor
+from treed import Tree, TreedClassifier, TreedRegressor
 
 QUICK = {"n_chains": 2, "n_steps": 200, "n_draws": 5, "n_jobs": 1, "random_state": 0}
 REGRESSION_FAMILIES = ("gaussian", "poisson", "negative_binomial", "gamma")
@@ -98,5 +98,6 @@ def strange_rows(n_rows=300):
 
 def means(model, X):
     """The mean response or the class probabilities, of an estimator or a tree."""
-    is_regression = model._forest.classes is None
+    fitted = model._sampled if isinstance(model, Tree) else model.__fitted__()
+    is_regression = fitted.classes is None
     return model.predict(X) if is_regression else model.predict_proba(X)

@@ -10,7 +10,8 @@ from swar._common.options import flag
 from swar._common.paths import check_not_input
 from treed import __version__
 
-FAMILIES = ("gaussian", "poisson", "negative_binomial", "gamma", "binomial", "multinomial")
+# Named here so that --help need not import the families, which load SciPy.
+FAMILY_NAMES = ("gaussian", "poisson", "negative_binomial", "gamma", "binomial", "multinomial")
 
 
 def number_or_word(text: str) -> float | str:
@@ -73,7 +74,11 @@ def _fit_flags(parser: ArgumentParser) -> None:
     parser.add_argument("table", metavar="TABLE", help="CSV, TSV, Parquet, JSON Lines or xlsx")
     parser.add_argument("--target", required=True, metavar="C", help="the response's column")
     parser.add_argument(
-        "--family", required=True, choices=FAMILIES, metavar="NAME", help=", ".join(FAMILIES)
+        "--family",
+        required=True,
+        choices=FAMILY_NAMES,
+        metavar="NAME",
+        help=", ".join(FAMILY_NAMES),
     )
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to save")
     columns = parser.add_argument_group("the columns' roles")

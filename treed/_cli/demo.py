@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from treed._coefficients import INTERCEPT_NAME, term_labels
+from treed._arrays import Floats
 from treed._datasets import CLICKSTREAM_TREE, purchase_probability, simulate_clickstream
-from treed._estimators import TreedClassifier
-from treed._posterior import Floats
-from treed._tree import Tree
+from treed._tree.estimators import TreedClassifier
+from treed._tree.reports.coefficients import INTERCEPT_NAME, term_labels
+from treed._tree.tree import Tree
 
 CLEAR_T = 3
 CART_SIZES = [4, 8, 16, 32]

@@ -11,12 +11,12 @@ from swar._common.cli import cluster_client, table_options
 from swar._common.frames import listed
 from swar._common.options import flag
 from swar._common.tables import Table, read_table
-from treed._base import TreedEstimator
 from treed._cli import MODEL_OPTIONS
-from treed._columns import TRUTH_VALUES
-from treed._estimators import TreedClassifier, TreedRegressor
+from treed._data.columns import TRUTH_VALUES
+from treed._families import FAMILIES
+from treed._tree.base import TreedEstimator
+from treed._tree.estimators import TreedClassifier, TreedRegressor
 
-CLASS_FAMILIES = ("binomial", "multinomial")
 EXAMPLE_CLASSES = 5
 DATES_SAMPLED = 100
 # Three parts, of which the first or the last is a year: 2024-01-31, 31 Jan 2024, 1/31/24.
@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
         model.fit(X, y, weights, client=client)
     model.save(args.output)
 
-    roles |= model._forest.design.roles()
+    roles |= model.__fitted__().design.roles()
     width = max(map(len, columns))
     print("Columns\n-------")
     print(*(f"{name:<{width}}  {roles.get(name, 'not used')}" for name in columns), sep="\n")
@@ -83,12 +83,16 @@ def _given_roles(args: Namespace) -> dict[str, str]:
                 raise ValueError(f"{flag(option)} names {name!r}, which --features leaves out")
     for name in args.categorical or []:
         if roles.get(name) in ("weight", "exposure", "offset") or (
-            name == args.target and args.family not in CLASS_FAMILIES
+            name == args.target and not _has_classes(args)
         ):
             raise _conflict(name, roles[name], "categorical")
     if args.target in (args.features or []):
         raise _conflict(args.target, "target", "features")
     return {name: "dropped" if option == "drop" else option for name, option in roles.items()}
+
+
+def _has_classes(args: Namespace) -> bool:
+    return FAMILIES[args.family].has_classes
 
 
 def _conflict(name: str, first: str, second: str) -> ValueError:
@@ -100,7 +104,7 @@ def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
     options |= {"offset": args.offset, "n_jobs": args.n_jobs, "random_state": args.seed}
     options |= {"split_on": args.split_on, "regress_on": args.regress_on or "auto"}
     options["categorical"] = [name for name in args.categorical or [] if name in features]
-    if args.family not in CLASS_FAMILIES:
+    if not _has_classes(args):
         return TreedRegressor(family=args.family, exposure=args.exposure, **options)
     for option in ("exposure", "dispersion"):
         if getattr(args, option, None) is not None:
@@ -150,7 +154,7 @@ def _numbers(table: Table, name: str) -> pd.Series:
 
 
 def _target(table: Table, args: Namespace) -> pd.Series:
-    if args.family not in CLASS_FAMILIES:
+    if not _has_classes(args):
         try:
             return _numbers(table, args.target)
         except ValueError as error:
@@ -158,7 +162,7 @@ def _target(table: Table, args: Namespace) -> pd.Series:
             raise ValueError(f"{error}. {advice}") from None
     read = table.text if args.target in (args.categorical or []) else table.infer
     labels = pd.Series(_with_truth_values(read(args.target)), name=args.target)
-    if args.family == "binomial" and labels.nunique() > 2:
+    if not FAMILIES[args.family].has_output_per_class and labels.nunique() > 2:
         examples = listed(labels.dropna().unique().tolist()[:EXAMPLE_CLASSES])
         raise ValueError(
             f"--family binomial needs two classes, but {args.target!r} has {labels.nunique():,}, "

@@ -14,10 +14,11 @@ from swar._common.frames import listed
 from swar._common.output import write_table
 from swar._common.tables import Table, read_table
 from swar._common.warning import warn
-from treed._columns import TRUTH_VALUES, Columns
-from treed._design import Design
-from treed._estimators import TreedClassifier, TreedRegressor, load
-from treed._features import CategoricalFeature, NumericFeature
+from treed._data.columns import TRUTH_VALUES, Columns
+from treed._data.design import Design
+from treed._data.features import CategoricalFeature, NumericFeature
+from treed._load import load
+from treed._tree.estimators import TreedClassifier, TreedRegressor
 
 OUTPUT_BLOCK_ROWS = 65_536
 
@@ -30,7 +31,7 @@ def run(args: Namespace) -> None:
         model.set_params(predict_with="best_tree")
     table = read_table(args.table, **table_options(args))
     kept = {table.find(name): table.text(name) for name in args.keep}
-    results = _results(model, _read_rows(table, model._forest.design), args)
+    results = _results(model, _read_rows(table, model.__fitted__().design), args)
     for name in kept.keys() & results.keys():
         raise ValueError(f"--keep {name}: the output has its own column of that name")
     output = pd.DataFrame(kept | results, copy=False)

@@ -6,9 +6,9 @@ from swar._common.extras import require
 from swar._common.frames import listed
 from swar._common.output import write_table
 from swar._common.plotting import save_figure
-from treed._base import TreedEstimator
-from treed._estimators import load
-from treed._tree import Tree
+from treed._load import load
+from treed._tree.base import TreedEstimator
+from treed._tree.tree import Tree
 
 
 def run(args: Namespace) -> None:

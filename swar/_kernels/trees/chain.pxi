@@ -10,7 +10,7 @@ cdef struct KnownScores:
 
 @cython.final
 cdef class TreeChain(MemoryOwner):
-    """Starts as a single leaf. Trees pass to and from Python as the bytes of their rules."""
+    """Starts as a single leaf. A tree passes to and from Python packed: its rules in preorder."""
 
     cdef EditableTree tree
     cdef RowPartition partition
@@ -25,7 +25,7 @@ cdef class TreeChain(MemoryOwner):
     cdef uint64_t known_mask
 
     cdef double* frontier_scores  # by leaf count
-    cdef SplitRule** frontier_rules
+    cdef SplitRule** frontier_trees
 
     cdef readonly double log_marginal_likelihood
     cdef readonly double log_prior
@@ -43,7 +43,7 @@ cdef class TreeChain(MemoryOwner):
         self.known = <KnownScores*>self.allocate(self.known_mask + 1, sizeof(KnownScores))
         cdef int size, max_leaves = self.tree.prior.max_leaves
         self.frontier_scores = self.allocate_doubles(max_leaves + 1)
-        self.frontier_rules = <SplitRule**>self.allocate(max_leaves + 1, sizeof(SplitRule*))
+        self.frontier_trees = <SplitRule**>self.allocate(max_leaves + 1, sizeof(SplitRule*))
         for size in range(max_leaves + 1):
             self.frontier_scores[size] = -INFINITY
         with nogil:
@@ -55,28 +55,28 @@ cdef class TreeChain(MemoryOwner):
     def n_leaves(self):
         return self.tree.n_leaves
 
-    def rules(self):
+    def packed(self):
         """The current tree."""
         cdef bytearray out = bytearray(self.tree.nodes.size * sizeof(SplitRule))
-        copy_rules(self.tree.nodes, <SplitRule*><char*>out)
+        pack_tree(self.tree.nodes, <SplitRule*><char*>out)
         return bytes(out)
 
     def frontier(self):
-        """The score and rules of the best tree visited, by leaf count."""
+        """By leaf count, the best tree visited: its score, and itself packed."""
         cdef int size
         return {
             size: (
                 self.frontier_scores[size],
-                (<char*>self.frontier_rules[size])[:(2 * size - 1) * sizeof(SplitRule)],
+                (<char*>self.frontier_trees[size])[:(2 * size - 1) * sizeof(SplitRule)],
             )
             for size in range(1, self.tree.prior.max_leaves + 1)
             if self.frontier_scores[size] > -INFINITY
         }
 
-    def move_to(self, bytes rules):
+    def move_to(self, bytes packed):
         """Jump to a tree that a chain on the same problem has visited."""
-        self.partition.reserve(len(rules) // sizeof(SplitRule) // 2 + 1)
-        propose_rules(self.tree, rules)
+        self.partition.reserve(len(packed) // sizeof(SplitRule) // 2 + 1)
+        propose_packed(self.tree, packed)
         self.partition.stage = STAGE_NEW
         with nogil:
             if self.score_proposal(EXACT):
@@ -190,22 +190,22 @@ cdef class TreeChain(MemoryOwner):
         cdef NodeTotals totals = sum_subtree(self.tree.nodes)
         cdef int size = self.tree.n_leaves
         self.log_marginal_likelihood, self.log_prior = totals.scores[EXACT], totals.log_prior
-        if self.frontier_rules[size] == NULL:
+        if self.frontier_trees[size] == NULL:
             with gil:
-                self.frontier_rules[size] = <SplitRule*>self.allocate(2 * size, sizeof(SplitRule))
+                self.frontier_trees[size] = <SplitRule*>self.allocate(2 * size, sizeof(SplitRule))
         if totals.scores[EXACT] > self.frontier_scores[size] + TIE_MARGIN:
             self.frontier_scores[size] = totals.scores[EXACT]
-            copy_rules(self.tree.nodes, self.frontier_rules[size])
+            pack_tree(self.tree.nodes, self.frontier_trees[size])
         return 0
 
 
-cdef int propose_rules(EditableTree tree, bytes rules) except -1:
+cdef int propose_packed(EditableTree tree, bytes packed) except -1:
     """Propose a whole tree."""
     cdef SplitRule rule
     cdef size_t start
     tree.begin(0)
-    for start in range(0, len(rules), sizeof(SplitRule)):
-        memcpy(&rule, <char*>rules + start, sizeof(SplitRule))
+    for start in range(0, len(packed), sizeof(SplitRule)):
+        memcpy(&rule, <char*>packed + start, sizeof(SplitRule))
         tree.add_split(&rule)
     if not tree.is_proposal_possible():
         raise ValueError("the tree has prior probability 0")

@@ -17,7 +17,7 @@ cdef class GlmLeaf(LaplaceLeaf):
 
     def __init__(self, problem, targets, stop, precision, double dispersion, int n_blocks=1):
         LaplaceLeaf.__init__(self, problem, targets, stop, precision, n_blocks)
-        self.family = GLM_FAMILIES[problem.family]
+        self.family = GLM_FAMILIES[problem.family.name]
         self.dispersion = dispersion
 
     def log_constant(self):

@@ -18,9 +18,9 @@ cdef class TreeSpeller:
     def __init__(self, problem):
         self.tree = EditableTree(TreePrior(problem))
 
-    def spell(self, bytes rules):
+    def spell(self, bytes packed):
         """The tree's nodes as bytes, and its log prior."""
-        propose_rules(self.tree, rules)
+        propose_packed(self.tree, packed)
         cdef bytearray nodes = bytearray(self.tree.n_proposed * sizeof(ReportedNode))
         self.out, self.n_written = <ReportedNode*><char*>nodes, 0
         self.write(0)

@@ -19,7 +19,7 @@ cdef NodeTotals sum_subtree(const TreeNode* root) noexcept nogil:
     return totals
 
 
-cdef void copy_rules(const TreeNode* root, SplitRule* out) noexcept nogil:
+cdef void pack_tree(const TreeNode* root, SplitRule* out) noexcept nogil:
     cdef int index
     for index in range(root.size):
         out[index] = root[index].rule

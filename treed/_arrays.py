@@ -1,0 +1,35 @@
+"""Array types, and the limits that input must keep to."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int32]
+
+MISSING_CODE = 255
+MAX_CODES = 255
+UNSEEN_CODE = MISSING_CODE - 1  # of a level that training did not have
+MAX_LEVELS = UNSEEN_CODE
+
+MAX_ROWS = 2**31 - 1
+MAX_COLUMNS = 10_000
+MAX_CLASSES = 100
+MAX_COEFFICIENTS = 1024  # of one leaf: terms × classes
+LARGEST_NUMBER = 1e100  # sums of squares must stay finite
+MAX_COUNT = 1e15
+MAX_TOTAL_WEIGHT = 1e15  # beyond this, rounding swamps the differences between trees
+LARGEST_LOG_OFFSET = 100
+
+
+def evenly_spaced(length: int, most: int) -> NDArray[np.intp]:
+    """At most `most` positions, spread over a sequence."""
+    count = min(length, most)
+    return (2 * np.arange(count) + 1) * length // (2 * count)
+
+
+def require_all(holds: NDArray[np.bool_], values: Floats, requirement: str) -> None:
+    """Name the first value that breaks a requirement."""
+    if not holds.all():
+        row = int(np.argmin(holds))
+        value = "a missing value (NaN)" if np.isnan(values[row]) else f"{values[row]:.15g}"
+        raise ValueError(f"{requirement}, but holds {value} at row {row} (counting from 0)")

@@ -1,0 +1,177 @@
+"""The design: which column plays which role, and how rows become the kernels' arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treed._arrays import LARGEST_LOG_OFFSET, Floats, require_all
+from treed._data.columns import Columns
+from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
+
+BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Values:
+    """Checked rows: each feature's numbers or level codes, by its column's position."""
+
+    by_column: dict[int, NDArray[Any]]
+    offset: Floats  # on the link scale, with the log of the exposure
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    def __getitem__(self, rows: Any) -> "Values":
+        chosen = {column: values[rows] for column, values in self.by_column.items()}
+        return Values(chosen, self.offset[rows])
+
+    def blocks(self, n_rows: int = BLOCK_ROWS) -> list[slice]:
+        return [slice(start, start + n_rows) for start in range(0, len(self), n_rows)]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Columns are known by their position in the training table."""
+
+    names: list[str]
+    from_frame: bool
+    features: dict[int, ColumnFeature]
+    split_on: list[int]
+    regress_on: list[int]
+    exposure: int | None
+    offset: int | None
+    standardize: bool
+
+    @property
+    def used(self) -> list[int]:
+        """The columns that prediction needs."""
+        return [*self.features, *(at for at in (self.exposure, self.offset) if at is not None)]
+
+    @property
+    def split_features(self) -> list[ColumnFeature]:
+        return [self.features[column] for column in self.split_on]
+
+    @cached_property
+    def terms(self) -> list[tuple[ColumnFeature, str | None]]:
+        """The feature and the level of each coefficient after the intercept."""
+        regressors = [self.features[column] for column in self.regress_on]
+        return [(feature, level) for feature in regressors for level in feature.term_levels]
+
+    @cached_property
+    def centers(self) -> Floats:
+        """What is subtracted from each term."""
+        if not self.standardize:
+            return np.zeros(len(self.terms))
+        return np.concatenate([[], *(self.features[at].term_means for at in self.regress_on)])
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each numeric term's standard deviation, and 1 for a level."""
+        return np.concatenate([[], *(self.features[at].term_scales for at in self.regress_on)])
+
+    @property
+    def scales(self) -> Floats:
+        """What each term is divided by."""
+        return self.spreads if self.standardize else np.ones(len(self.terms))
+
+    def roles(self) -> dict[str, str]:
+        """Each column's part in the model, in words."""
+        return {name: self._role(column) for column, name in enumerate(self.names)}
+
+    def _role(self, column: int) -> str:
+        if column not in self.features:
+            return {self.exposure: "exposure", self.offset: "offset"}.get(column, "not used")
+        feature = self.features[column]
+        kind = "date" if isinstance(feature, NumericFeature) and feature.is_time else "numeric"
+        if isinstance(feature, CategoricalFeature):
+            pooled = len(feature.levels_of([feature.n_codes - 1]))
+            kind = f"categorical ({len(feature.levels):,} levels"
+            kind += f", {pooled:,} pooled)" if pooled > 1 else ")"
+        uses = {"splits": self.split_on, "regressor": self.regress_on}
+        text = f"{kind}: {' and '.join(use for use, among in uses.items() if column in among)}"
+        return text + ("; has missing values" if feature.has_missing else "")
+
+    def locate(self, columns: Columns, reader: str) -> dict[int, int]:
+        """Where each used column is in a new table. A frame's are found by name, in any order."""
+        if columns.is_frame and self.from_frame:
+            return {column: columns.find(self.names[column]) for column in self.used}
+        if len(columns.names) != len(self.names):
+            raise ValueError(
+                f"X has {len(columns.names)} features, but {reader} is expecting "
+                f"{len(self.names)} features as input"
+            )
+        return {column: column for column in self.used}
+
+    def read(self, X: Any, reader: str) -> Values:
+        """Check new rows, on behalf of the class named `reader`."""
+        columns = Columns(X)
+        at = self.locate(columns, reader)
+        values = {key: feature.read(columns, at[key]) for key, feature in self.features.items()}
+        exposure, offset = (
+            None if key is None else at[key] for key in (self.exposure, self.offset)
+        )
+        return Values(values, read_offset(columns, exposure, offset))
+
+    def check_log_offset(self, values: Values) -> None:
+        """Under a log or logit link the offset is an exponent, which must not overflow."""
+        roles = {"exposure": self.exposure, "offset": self.offset}
+        parts = [f"{role} {self.names[at]!r}" for role, at in roles.items() if at is not None]
+        largest = np.abs(values.offset).max(initial=0)
+        if largest > LARGEST_LOG_OFFSET:
+            raise ValueError(
+                f"{' with '.join(parts)} reaches a size of {largest:g} on the link scale, and the "
+                f"limit is {LARGEST_LOG_OFFSET}. An offset is already a log; see exposure"
+            )
+
+    def codes(self, values: Values) -> NDArray[np.uint8]:
+        """(split variables, rows): each row's bin or level."""
+        codes = np.empty((len(self.split_on), len(values)), dtype=np.uint8)
+        for column, codes_out in zip(self.split_on, codes, strict=True):
+            self.features[column].write_codes(values.by_column[column], codes_out)
+        return codes
+
+    def regressors(self, values: Values) -> Floats:
+        """(rows, terms): imputed, one-hot, centred and scaled."""
+        regressors = np.empty((len(values), len(self.terms)))
+        for rows in values.blocks():  # in blocks, so that the transposition stays in the cache
+            block = np.empty(regressors[rows].shape[::-1])
+            start = 0
+            for column in self.regress_on:
+                feature = self.features[column]
+                stop = start + len(feature.term_means)
+                feature.write_terms(values.by_column[column][rows], block[start:stop])
+                start = stop
+            regressors[rows] = (block.T - self.centers) / self.scales
+        return regressors
+
+
+@dataclass(frozen=True)
+class LazyRegressors:
+    """`Design.regressors` for the rows asked for, so that the sampler's copy is the only one."""
+
+    design: Design
+    values: Values
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.values), len(self.design.terms)
+
+    def __getitem__(self, rows: Any) -> Floats:
+        return self.design.regressors(self.values[rows])
+
+
+def read_offset(columns: Columns, exposure: int | None, offset: int | None) -> Floats:
+    """log(exposure) + offset, of the columns at these positions."""
+    total = np.zeros(columns.n_rows)
+    if exposure is not None:
+        values = columns.numbers(exposure).astype(np.float64)
+        require_all(values > 0, values, f"exposure {columns.names[exposure]!r} must be positive")
+        total += np.log(values)
+    if offset is not None:
+        values = columns.numbers(offset).astype(np.float64)
+        require_all(~np.isnan(values), values, f"offset {columns.names[offset]!r} must be present")
+        total += values
+    return total

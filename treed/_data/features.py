@@ -1,0 +1,226 @@
+"""One column as the trees see it: a byte to split on, and terms to regress on."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swar import _core
+from treed._arrays import MISSING_CODE, UNSEEN_CODE, Floats
+from treed._data.columns import SECONDS_A_DAY, Columns, Levels, check_spread
+
+POOLED_NAME = "(other)"
+SAME_NUMBER = {"True": "1", "1": "True", "False": "0", "0": "False"}
+RARE_WEIGHT = 10  # a level is rare below both this weight and this share of the total
+RARE_SHARE = 0.01
+CUT_PRECISION = 1e-6  # how far a cut may be rounded, as a share of the column's range
+
+
+@dataclass(frozen=True, eq=False)
+class NumericFeature:
+    """Bin k holds the values above cut k − 1 and at most cut k."""
+
+    name: str
+    has_missing: bool
+    cuts: Floats
+    mean: float
+    sd: float
+    is_time: bool  # in days since 1970
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.cuts) + 1
+
+    @property
+    def term_levels(self) -> list[str | None]:
+        return [None]
+
+    @property
+    def term_means(self) -> Floats:
+        return np.array([self.mean])
+
+    @property
+    def term_scales(self) -> Floats:
+        return np.array([self.sd or 1.0])
+
+    def round_step(self, span: float) -> float:
+        """A power of ten near the standard deviation and within `span`; whole for whole numbers."""
+        step = 10.0 ** math.floor(math.log10(min(2 * self.sd, 1.001 * span) or 1))
+        return max(step, 1) if (2 * self.cuts % 1 == 0).all() and len(self.cuts) else step
+
+    def read(self, columns: Columns, position: int) -> NDArray[Any]:
+        return columns.days(position) if self.is_time else columns.numbers(position)
+
+    def write_codes(self, values: NDArray[Any], codes_out: NDArray[np.uint8]) -> None:
+        _core.bin_values(np.ascontiguousarray(values, dtype=np.float64), self.cuts, codes_out)
+
+    def write_terms(self, values: NDArray[Any], terms_out: Floats) -> None:
+        terms_out[0] = values
+        terms_out[np.isnan(terms_out)] = self.mean
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalFeature:
+    """Code 0 is the most frequent level, the reference. Pooled levels share the last code."""
+
+    name: str
+    has_missing: bool
+    levels: list[str]
+    level_codes: NDArray[np.uint8]
+    shares: Floats  # of the training weight, by code
+    is_text: bool
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.shares)
+
+    @property
+    def term_levels(self) -> list[str | None]:
+        members = [self.levels_of([code]) for code in range(1, self.n_codes)]
+        return [levels[0] if len(levels) == 1 else POOLED_NAME for levels in members]
+
+    @property
+    def term_means(self) -> Floats:
+        return self.shares[1:]
+
+    @property
+    def term_scales(self) -> Floats:
+        return np.ones(self.n_codes - 1)
+
+    def levels_of(self, codes: Any) -> list[str]:
+        return [self.levels[at] for at in np.flatnonzero(np.isin(self.level_codes, codes))]
+
+    def read(self, columns: Columns, position: int) -> NDArray[np.uint8]:
+        return self.encode(columns.levels(position))
+
+    def unseen(self, found: Levels) -> list[str]:
+        return [name for name in found.names if name not in self._code_of_level]
+
+    def encode(self, found: Levels) -> NDArray[np.uint8]:
+        codes = [self._code_of_level.get(name, UNSEEN_CODE) for name in found.names]
+        if found.is_text != self.is_text and set(codes) == {UNSEEN_CODE}:
+            raise ValueError(
+                f"column {self.name!r} holds {'text' if found.is_text else 'numbers'} such as "
+                f"{found.names[0]!r}, but in training it held levels such as {self.levels[0]!r}"
+            )
+        return np.array([*codes, MISSING_CODE], dtype=np.uint8)[found.codes]
+
+    def write_codes(self, values: NDArray[np.uint8], codes_out: NDArray[np.uint8]) -> None:
+        codes_out[:] = values
+
+    def write_terms(self, values: NDArray[np.uint8], terms_out: Floats) -> None:
+        terms_out[:] = values == np.arange(1, self.n_codes)[:, None]
+
+    @cached_property
+    def _code_of_level(self) -> dict[str, int]:
+        codes = dict(zip(self.levels, self.level_codes.tolist(), strict=True))
+        if self.is_text:
+            return codes
+        synonyms = {SAME_NUMBER[level]: codes[level] for level in SAME_NUMBER if level in codes}
+        return synonyms | codes
+
+
+ColumnFeature = NumericFeature | CategoricalFeature
+
+
+def learn_numeric(
+    name: str, values: NDArray[Any], weights: Floats, max_bins: int, *, is_time: bool
+) -> NumericFeature:
+    """Bins and moments. They come from the distinct values, so weights equal repeated rows."""
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    present = ~np.isnan(values)
+    has_missing = not present.all()
+    if has_missing:
+        values, weights = values[present], weights[present]
+    if len(values) == 0:
+        return NumericFeature(name, True, np.empty(0), 0.0, 0.0, is_time)
+    if weights.min() == weights.max():  # a plain sort is several times quicker
+        distinct, counts = np.unique(values, return_counts=True)
+        mass = counts * weights[0]
+    else:
+        distinct, inverse = np.unique(values, return_inverse=True)
+        mass = np.bincount(inverse, weights)
+    span = distinct[-1] - distinct[0]
+    check_spread(span, f"column {name!r}")
+    ends = _bin_ends(mass, max_bins)
+    lows, highs = distinct[ends], distinct[ends + 1]
+    cuts = list(map(_time_between, lows, highs)) if is_time else _cuts_between(lows, highs, span)
+    mean, sd = weighted_moments(distinct, mass)
+    return NumericFeature(name, has_missing, np.array(cuts), mean, sd, is_time)
+
+
+def weighted_moments(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and standard deviation (ddof 0), safe for tiny, huge and constant values."""
+    low, span = values.min(), np.ptp(values)
+    if span == 0:
+        return float(low), 0.0
+    unit = (values - low) / span
+    mean = np.average(unit, weights=weights)
+    variance = np.average((unit - mean) ** 2, weights=weights)
+    return float(low + span * mean), float(span * math.sqrt(variance))
+
+
+def _bin_ends(mass: Floats, max_bins: int) -> NDArray[np.intp]:
+    """The last distinct value of each quantile bin but the highest.
+
+    A value heavier than a bin counts as one bin, so that a column that is mostly zeros keeps
+    its other bins for the rest.
+    """
+    if len(mass) <= max_bins:
+        return np.arange(len(mass) - 1)
+    ordered = np.sort(np.partition(mass, -max_bins)[-max_bins:])
+    lighter = mass.sum() - ordered.sum() + np.cumsum(ordered)
+    capped = np.minimum(mass, (lighter / np.arange(1, max_bins + 1)).min())
+    middles = np.cumsum(capped) - capped / 2
+    bins = np.minimum(middles / capped.sum() * max_bins, max_bins - 1).astype(np.intp)
+    return np.flatnonzero(np.diff(bins))
+
+
+def _cuts_between(lows: Floats, highs: Floats, span: float) -> Floats:
+    """Midpoints, with as few digits as will do; printed in full, they route as the tree does."""
+    middles, tolerances = (lows + highs) / 2, np.minimum((highs - lows) / 4, span * CUT_PRECISION)
+    cuts = np.array(list(map(shortest_decimal, middles.tolist(), tolerances.tolist())))
+    with np.errstate(over="ignore"):  # a float32 column is compared with the cut as a float32
+        separates = (lows <= cuts) & (cuts < highs) & (cuts.astype(np.float32) != highs)
+    return np.where(separates, cuts, lows)
+
+
+def _time_between(low: float, high: float) -> float:
+    """The midnight before the midpoint if that will do, and otherwise a whole second."""
+    midnight = math.floor((low + high) / 2)
+    seconds = (round(low * SECONDS_A_DAY) + round(high * SECONDS_A_DAY)) // 2
+    return float(midnight) if midnight >= low else seconds / SECONDS_A_DAY
+
+
+def shortest_decimal(value: float, tolerance: float) -> float:
+    """The number with the fewest digits within `tolerance` of `value`."""
+    # Numbers of `fewest` digits lie over two tolerances apart, so a shorter one is found too.
+    fewest = int(math.log10(abs(value)) - math.log10(2 * tolerance)) if value and tolerance else 1
+    for digits in range(max(fewest, 1), 17):
+        if abs((short := float(f"{value:.{digits}g}")) - value) <= tolerance:
+            return short
+    return float(value)
+
+
+def learn_categorical(
+    name: str, column: Levels, weights: Floats, max_levels: int
+) -> CategoricalFeature:
+    """Rank the levels by weight, and pool those that are rare or beyond `max_levels`."""
+    levels, position = np.unique(np.array(column.names, dtype=object), return_inverse=True)
+    weight_of_name = np.bincount(column.codes + 1, weights, minlength=len(column.names) + 1)
+    mass = np.bincount(position, weight_of_name[1:], minlength=len(levels))
+    levels, mass = levels[mass > 0], mass[mass > 0]
+    n_common = int(np.sum(mass >= min(RARE_WEIGHT, RARE_SHARE * mass.sum())))
+    rank = np.argsort(np.argsort(-mass, kind="stable"))
+    codes = np.minimum(rank, min(n_common, max_levels - 1)).astype(np.uint8)
+    return CategoricalFeature(
+        name=name,
+        has_missing=bool(weight_of_name[0] > 0),
+        levels=levels.tolist(),
+        level_codes=codes,
+        shares=np.bincount(codes, mass) / weights.sum(),
+        is_text=column.is_text,
+    )

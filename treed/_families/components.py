@@ -1,0 +1,84 @@
+"""The distributions that a row's posterior is a mixture of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from treed._arrays import Floats
+
+LEAST_EXCESS = 1e-7  # of a count's variance over its mean: Poisson, as a negative binomial's limit
+LEAST_SERIES_DF = 8
+LARGEST_LOG = 300.0
+
+
+@dataclass(frozen=True)
+class Components:
+    """One distribution for each row and each of the fits that are averaged there."""
+
+    center: Floats  # a rough mean and variance on the working scale
+    variance: Floats
+    cdf: Callable[..., Floats]  # of a point on the working scale, and the parameters
+    parameters: tuple[Floats, ...]
+    to_response: Callable[[Floats], Floats]
+
+
+def normal_components(
+    center: Floats, variance: Floats, to_response: Callable[[Floats], Floats]
+) -> Components:
+    return Components(center, variance, _normal_cdf, (center, np.sqrt(variance)), to_response)
+
+
+def gamma_components(log_mean: Floats, squared_cv: Floats) -> Components:
+    return Components(log_mean, squared_cv, _gamma_cdf, (log_mean, 1 / squared_cv), np.exp)
+
+
+def beta_components(successes: Floats, failures: Floats) -> Components:
+    """On the logit scale."""
+    center, variance = np.log(successes / failures), 1 / failures + 1 / successes
+    return Components(center, variance, _beta_cdf, (successes, failures), special.expit)
+
+
+def student_components(center: Floats, squared_scale: Floats, df: Floats) -> Components:
+    parameters = (center, np.sqrt(squared_scale), df)
+    return Components(center, squared_scale, _student_cdf, parameters, np.positive)
+
+
+def count_components(mean: Floats, excess: Floats) -> Components:
+    """Negative binomial with variance mean · (1 + excess), on the scale log(count + 1)."""
+    excess = np.maximum(excess, LEAST_EXCESS)
+    variance = (mean + 1 + mean * excess) / (mean + 1) / (mean + 1)
+    parameters = (mean / excess, 1 / (1 + excess))
+    return Components(np.log1p(mean), np.log1p(variance), _count_cdf, parameters, _least_count)
+
+
+def _normal_cdf(point: Floats, center: Floats, scale: Floats) -> Floats:
+    return special.ndtr((point - center) / scale)
+
+
+def _student_cdf(point: Floats, center: Floats, scale: Floats, df: Floats) -> Floats:
+    """By Hill's (1970) normalising series, many times quicker than SciPy, unless df is small."""
+    t, a = np.clip((point - center) / scale, -1e100, 1e100), np.maximum(df, 1) - 0.5
+    y, b = a * np.log1p(t * t / df), 48 * a * a
+    series = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
+    cdf = special.ndtr(np.copysign(((series + y + 3) / b + 1) * np.sqrt(y), t))
+    return special.stdtr(df, t, out=cdf, where=df < LEAST_SERIES_DF)
+
+
+def _gamma_cdf(point: Floats, log_mean: Floats, shape: Floats) -> Floats:
+    return special.gammainc(shape, shape * np.exp(point - log_mean))
+
+
+def _beta_cdf(point: Floats, successes: Floats, failures: Floats) -> Floats:
+    return special.betainc(successes, failures, special.expit(point))
+
+
+def _count_cdf(point: Floats, size: Floats, probability: Floats) -> Floats:
+    """Continued smoothly between the counts, and down to 0 below the count 0."""
+    count_plus_one = np.exp(np.clip(point, 0, LARGEST_LOG))
+    return special.betainc(size, count_plus_one, probability) * np.exp(np.minimum(point, 0))
+
+
+def _least_count(point: Floats) -> Floats:
+    return np.ceil(np.expm1(np.maximum(point, 0)))

@@ -1,0 +1,152 @@
+"""A model's options, columns and response in a model file."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swar._common.model_file import FileFormat, StoredModel, pack_text, write_model
+from swar._common.options import check_choice, check_flag, check_float, check_int
+from swar._common.paths import PathLike
+from treed._arrays import LARGEST_NUMBER, MAX_CLASSES, MAX_CODES, MAX_LEVELS
+from treed._data.columns import SECONDS_A_DAY
+from treed._data.design import Design
+from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
+from treed._data.schema import Schema
+from treed._families import FAMILIES
+from treed._storage.checks import expect, stored_floats
+
+FORMAT = FileFormat("treed", migrations=())
+
+
+def save_model(
+    path: PathLike,
+    schema: Schema,
+    options: dict[str, Any],
+    header: dict[str, Any],
+    arrays: dict[str, NDArray[Any]],
+) -> None:
+    """Write what all kinds of model have, with one kind's own `header` and `arrays`."""
+    design, design_arrays = _design_parts(schema.design)
+    shared = {
+        "options": {name: _plain_option(name, value) for name, value in options.items()},
+        "family": schema.family.name,
+        "response": schema.response_name,
+        "design": design,
+    }
+    write_model(
+        path, FORMAT, shared | header, design_arrays | _class_arrays(schema.classes) | arrays
+    )
+
+
+def load_schema(stored: StoredModel) -> Schema:
+    family = FAMILIES[check_choice("its family", stored.header["family"], FAMILIES)]
+    design = _design(stored)
+    classes = _classes(stored) if family.has_classes else None
+    schema = Schema(family, str(stored.header["response"]), classes, design)
+    expect(len(schema.labels) in (0, 2, schema.n_outputs), "a binomial model needs two classes")
+    expect(design.exposure is None or family.link.takes_exposure, "exposure needs the log link")
+    expect(design.offset is None or schema.n_outputs == 1, "an offset needs one linear predictor")
+    return schema
+
+
+def _plain_option(name: str, value: Any) -> Any:
+    if name == "random_state" and not isinstance(value, Integral):
+        return None  # a generator has moved on since the fit
+    return list(value) if pd.api.types.is_list_like(value) else value
+
+
+def _class_arrays(classes: NDArray[Any] | None) -> dict[str, NDArray[Any]]:
+    if classes is None:
+        return {}
+    return pack_text("classes", classes) if classes.dtype.kind in "OUT" else {"classes": classes}
+
+
+def _design_parts(design: Design) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    features, arrays = [], pack_text("columns", design.names)
+    for column, feature in design.features.items():
+        facts: dict[str, Any] = {"column": column, "has_missing": feature.has_missing}
+        if isinstance(feature, NumericFeature):
+            facts |= {"kind": "numeric", "mean": feature.mean, "sd": feature.sd}
+            facts["is_time"] = feature.is_time
+            arrays[f"cuts_{column}"] = feature.cuts
+        else:
+            facts |= {"kind": "categorical", "is_text": feature.is_text}
+            arrays |= pack_text(f"levels_{column}", feature.levels)
+            arrays[f"level_codes_{column}"] = feature.level_codes
+            arrays[f"shares_{column}"] = feature.shares
+        features.append(facts)
+    roles = ("from_frame", "split_on", "regress_on", "exposure", "offset", "standardize")
+    return {"features": features, **{name: getattr(design, name) for name in roles}}, arrays
+
+
+def _classes(stored: StoredModel) -> NDArray[Any]:
+    classes = stored.arrays.get("classes")
+    if classes is None:
+        classes = np.array(stored.text("classes"), dtype=object)
+    expect(classes.ndim == 1 and 2 <= len(classes) <= MAX_CLASSES, "it has a bad list of classes")
+    expect(len(np.unique(classes)) == len(classes), "a class is repeated")
+    return classes
+
+
+def _design(stored: StoredModel) -> Design:
+    facts, names = stored.header["design"], stored.text("columns")
+    expect(len(set(names)) == len(names), "a column's name is repeated")
+
+    def column(position: object) -> int:
+        return check_int("a column's position", position, maximum=len(names) - 1)
+
+    features = {
+        column(f["column"]): _feature(stored, f, names[f["column"]]) for f in facts["features"]
+    }
+    split_on, regress_on = (
+        [column(at) for at in facts[role]] for role in ("split_on", "regress_on")
+    )
+    for role in (split_on, regress_on):
+        expect(role == sorted(set(role) & set(features)), "a role names a column wrongly")
+    exposure, offset = (
+        None if facts[role] is None else column(facts[role]) for role in ("exposure", "offset")
+    )
+    return Design(
+        names=names,
+        from_frame=check_flag("from_frame", facts["from_frame"]),
+        features=features,
+        split_on=split_on,
+        regress_on=regress_on,
+        exposure=exposure,
+        offset=offset,
+        standardize=check_flag("standardize", facts["standardize"]),
+    )
+
+
+def _feature(stored: StoredModel, facts: dict[str, Any], name: str) -> ColumnFeature:
+    column, has_missing = facts["column"], check_flag("has_missing", facts["has_missing"])
+    if check_choice("a feature's kind", facts["kind"], ("numeric", "categorical")) == "numeric":
+        cuts = stored_floats(stored, f"cuts_{column}", (None,))
+        expect(len(cuts) < MAX_CODES and (cuts[1:] > cuts[:-1]).all(), f"{name!r} has bad cuts")
+        mean = check_float("a mean", facts["mean"])
+        sd = check_float("an sd", facts["sd"], minimum=0, maximum=LARGEST_NUMBER)
+        is_time = check_flag("is_time", facts["is_time"])
+        expect(not is_time or (abs(cuts) < 2**62 / SECONDS_A_DAY).all(), f"{name!r} has bad times")
+        return NumericFeature(name, has_missing, cuts, mean, sd, is_time)
+    levels = stored.text(f"levels_{column}")
+    codes = stored.array(f"level_codes_{column}", np.uint8, (len(levels),))
+    shares = stored_floats(stored, f"shares_{column}", (None,), minimum=0)
+    expect(
+        1 <= len(shares) <= MAX_LEVELS and np.array_equal(np.unique(codes), range(len(shares))),
+        f"{name!r} has bad level codes",
+    )
+    is_text = check_flag("is_text", facts["is_text"])
+    return CategoricalFeature(name, has_missing, levels, codes, shares, is_text)
+
+
+def named_arrays(**records: Any) -> dict[str, NDArray[Any]]:
+    """The array fields of dataclasses, each named keyword_field."""
+    return {
+        f"{prefix}_{name}": value
+        for prefix, record in records.items()
+        for name, value in vars(record).items()
+        if isinstance(value, np.ndarray)
+    }

@@ -1,0 +1,1 @@
+"""The sampled trees, and what is computed from them."""

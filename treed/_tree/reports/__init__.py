@@ -1,0 +1,1 @@
+"""Sampled trees as tables, text and SQL."""

@@ -1,0 +1,149 @@
+"""What the draws say as a whole: variable use, and the report."""
+
+import numpy as np
+import pandas as pd
+
+from treed._arrays import Floats
+from treed._reports.diagnostics import verdict
+from treed._reports.text import (
+    LONGEST_TERM,
+    Summary,
+    aligned,
+    counted,
+    figure,
+    model_section,
+    percent,
+    section,
+    shortened,
+)
+from treed._tree.fitted.sampled import SampledTrees
+from treed._tree.reports.effects import CLEAR_T, strongest_effects
+from treed._tree.reports.outline import outline
+
+EFFECTS_SHOWN = 16  # shared among the leaves
+EFFECTS_PER_LEAF = 3  # at least
+LEAVES_SHOWN = 10
+OUTLINE_ENDS = 20
+VARIABLES_SHOWN = 10
+
+
+def variable_use(sampled: SampledTrees) -> pd.DataFrame:
+    trees, design = sampled.trees, sampled.design
+    n_trees, n_variables = len(sampled.sizes), len(design.split_on)
+    shares = np.bincount(sampled.draws.ravel(), minlength=n_trees) / sampled.draws.size
+    splits = np.flatnonzero(trees.variable >= 0)
+    owners = np.searchsorted(trees.starts, splits, side="right") - 1
+    variables, roots = trees.variable[splits], trees.starts[owners]
+
+    def total(by_split: np.ndarray) -> np.ndarray:
+        return np.bincount(variables, shares[owners] * by_split, minlength=n_variables)
+
+    # In preorder, a split is the topmost on its variable unless an earlier one's subtree holds it.
+    key = variables * np.int64(len(trees.variable)) + splits
+    order = np.argsort(key)
+    subtree_ends = key + 2 * sampled.subtree_sums(np.ones_like(trees.variable))[splits] - 1
+    topmost, first_in_tree = np.ones((2, len(splits)), dtype=bool)
+    topmost[order[1:]] = key[order[1:]] >= np.maximum.accumulate(subtree_ends[order])[:-1]
+    first_in_tree[order[1:]] = (np.diff(owners[order]) != 0) | (np.diff(variables[order]) != 0)
+    use = pd.DataFrame(
+        {
+            "split_share": total(first_in_tree),
+            "root_share": total(splits == roots),
+            "n_splits": total(np.ones(len(splits))),
+            "row_share": total(topmost * sampled.node_weight[splits] / sampled.node_weight[roots]),
+        },
+        index=design.split_on,
+        dtype=float,
+    ).reindex(list(design.features), fill_value=0.0)
+    use.insert(0, "feature", [feature.name for feature in design.features.values()])
+    use["regressor"] = use.index.isin(design.regress_on)
+    return use.sort_values("row_share", ascending=False, kind="stable", ignore_index=True)
+
+
+def summarize(sampled: SampledTrees) -> Summary:
+    sections = (
+        _model(sampled),
+        _tree(sampled),
+        _effects(sampled),
+        _variables(sampled),
+        _chains(sampled),
+    )
+    return Summary("\n\n".join(section for section in sections if section))
+
+
+def _model(sampled: SampledTrees) -> str:
+    design, fitted = sampled.design, sampled.hyperparameters
+    leaves = f"linear leaves with {counted(len(design.terms), 'term')}"
+    facts = {
+        "Rows": figure(sampled.node_weight[0]),
+        "Structure": f"{counted(len(design.split_on), 'column')} to split on; "
+        + (leaves if design.terms else "constant leaves"),
+        "Prior scale": figure(fitted.prior_scale) if sampled.family.has_normal_prior else None,
+        "Dispersion": figure(fitted.dispersion) if sampled.family.has_dispersion else None,
+    }
+    return model_section("Bayesian treed model", sampled, facts)
+
+
+def _tree(sampled: SampledTrees) -> str:
+    size = counted(sampled.sizes[sampled.best], "leaf", "leaves")
+    fit = sampled.trees.log_marginal_likelihood[sampled.best]
+    title = f"Best tree: {size}, log marginal likelihood {fit:,.1f}"
+    note = ""
+    if sampled.sizes[sampled.best] > OUTLINE_ENDS:
+        note = "The smaller branches are closed. rules(), or treed show --rules, lists every leaf."
+    return section(title, outline(sampled, sampled.best, OUTLINE_ENDS), note)
+
+
+def _effects(sampled: SampledTrees) -> str:
+    if not sampled.design.terms:
+        return ""
+    weights = sampled.leaves.weight[sampled.leaves_of(sampled.best)]
+    per_leaf = max(EFFECTS_PER_LEAF, EFFECTS_SHOWN // len(weights))
+    table = strongest_effects(sampled, sampled.best, per_leaf)
+    table = table[table.leaf.isin(np.argsort(-weights, kind="stable")[:LEAVES_SHOWN])]
+    if table.empty:
+        return section("Effects within leaves", f"No term has |t| of {CLEAR_T} or more.")
+    rows = table[["estimate", "lower", "upper"]].to_numpy()
+    texts = [_ratios(row) if sampled.link.is_exponent else list(map(figure, row)) for row in rows]
+    columns = {
+        "leaf": [str(leaf) for leaf in table.leaf],
+        "term": [
+            shortened(term, LONGEST_TERM) + step
+            for term, step in zip(table.term, table.step, strict=True)
+        ],
+        sampled.link.effect: [estimate for estimate, _, _ in texts],
+        "95% interval": [f"{lower} to {upper}" for _, lower, upper in texts],
+        "t": [f"{t:.1f}" for t in table.t],
+    }
+    leaves = "leaf" if len(weights) <= LEAVES_SHOWN else f"of the {LEAVES_SHOWN} largest leaves"
+    note = (
+        f"The strongest terms in each {leaves}, where |t| is {CLEAR_T} or more: for the step shown "
+        "in a number, or for a level against the commonest or the one named. Intervals take the "
+        "tree as given."
+    )
+    return section("Effects within leaves", aligned(columns, left="term"), note)
+
+
+def _ratios(log_ratios: Floats) -> list[str]:
+    """An estimate and its interval's ends, with enough decimals to tell the estimate from 1."""
+    decimals = 3 if abs(log_ratios[0]) < 0.05 else 2
+    with np.errstate(over="ignore"):
+        return [f"{x:.{decimals}f}" if 0.1 <= x < 10 else figure(x) for x in np.exp(log_ratios)]
+
+
+def _variables(sampled: SampledTrees) -> str:
+    use = variable_use(sampled).query("split_share > 0").head(VARIABLES_SHOWN)
+    columns = {
+        "column": [shortened(name, LONGEST_TERM) for name in use.feature],
+        "in draws": [percent(share) for share in use.split_share],
+        "at the root": [percent(share) for share in use.root_share],
+        "rows split": [percent(share) for share in use.row_share],
+    }
+    title = f"Columns split on, across {counted(sampled.draws.size, 'draw')}"
+    return "" if use.empty else section(title, aligned(columns, left="column"))
+
+
+def _chains(sampled: SampledTrees) -> str:
+    low, median, high = np.quantile(sampled.sizes[sampled.draws], [0.05, 0.5, 0.95], method="lower")
+    sizes = f"The median draw has {counted(median, 'leaf', 'leaves')}; 90% have {low} to {high}."
+    return section("Chains", "", f"{sizes} {verdict(sampled.history)}")

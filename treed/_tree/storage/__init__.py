@@ -1,0 +1,1 @@
+"""Sampled trees in a model file."""
