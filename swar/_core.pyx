@@ -1,3 +1,4 @@
+include "_kernels/memory.pxi"
 include "_kernels/simd/level.pxi"
 include "_kernels/rules/all.pxi"
 include "_kernels/trees/all.pxi"

@@ -1,4 +1,4 @@
-# What the rules kernels share: C declarations, sparse rows and scratch memory.
+# What the rules kernels share: C declarations, sparse rows and growing buffers.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -6,9 +6,9 @@ from libc.float cimport DBL_MIN
 from libc.math cimport exp2, pow
 from libc.stdint cimport (
     INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint16_t,
-    uint32_t, uint64_t, uintptr_t,
+    uint32_t, uint64_t,
 )
-from libc.stdlib cimport calloc, free, qsort, realloc
+from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memcpy, memset
 
 cdef extern from "simd/votes.h" nogil:
@@ -34,7 +34,6 @@ cdef extern from "simd/votes.h" nogil:
         uint16_t sum
 
     int lowest_set_bit(uint64_t mask)
-    void ask_for_huge_pages(void* start, size_t size)
     void prefetch_line(const void* address)
     void prefetch_row(const SparseRows* rows, int64_t row)
     void prefetch_rows(const SparseRows* rows, const int32_t* users, int64_t at, int64_t count)
@@ -60,11 +59,6 @@ cdef extern from "simd/largest.h" nogil:
     int64_t positions_above(
         const double* values, int32_t first, int32_t last, double cutoff, int32_t* positions_out
     )
-
-cdef enum:
-    SCRATCH_ALIGNMENT = 64  # a cache line
-    HUGE_PAGE = 1 << 21
-    MAX_SCRATCH_BLOCKS = 16
 
 ctypedef struct CodeList:
     const int32_t* codes
@@ -112,35 +106,3 @@ cdef int grow_buffer(void** buffer, int64_t* capacity, int64_t needed, size_t si
             raise MemoryError(f"could not allocate {needed * size:,} bytes for a query")
     buffer[0], capacity[0] = grown, needed
     return 0
-
-
-@cython.internal
-cdef class RuleScratch:
-    """Owns zeroed, aligned blocks. Pages that a query never touches cost no memory."""
-
-    cdef void* blocks[MAX_SCRATCH_BLOCKS]
-    cdef int block_count
-
-    def __dealloc__(self):
-        for block in range(self.block_count):
-            free(self.blocks[block])
-
-    cdef void* zeros(
-        self, int64_t count, size_t size, size_t alignment=SCRATCH_ALIGNMENT
-    ) except NULL:
-        assert self.block_count < MAX_SCRATCH_BLOCKS
-        cdef char* block = <char*>calloc(count * size + alignment, 1)
-        if block == NULL:
-            raise MemoryError(f"could not allocate {count * size:,} bytes of working memory")
-        self.blocks[self.block_count] = block
-        self.block_count += 1
-        return block + (alignment - <uintptr_t>block % alignment)
-
-    cdef void* dense_zeros(self, int64_t count, size_t size) except NULL:
-        """For a table that is read all over, where small pages would overrun the address cache."""
-        cdef int64_t pages = (count * size + HUGE_PAGE // 2) // HUGE_PAGE
-        if pages == 0:
-            return self.zeros(count, size)
-        cdef void* table = self.zeros(pages + 1, HUGE_PAGE, HUGE_PAGE)
-        ask_for_huge_pages(table, pages * HUGE_PAGE)
-        return table

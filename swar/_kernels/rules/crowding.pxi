@@ -10,15 +10,15 @@ cdef double MAX_CROWDING_FACTOR = 1e100
 
 @cython.final
 @cython.internal
-cdef class Crowding(RuleScratch):
+cdef class Crowding(MemoryOwner):
     cdef RuleFormula formula
     cdef double* totals  # by item; all 0 between queries
     cdef double* factors  # by slot; 0 for a neighbour who does not vote
 
     def __cinit__(self, RuleFormula formula):
         self.formula = formula
-        self.totals = <double*>self.zeros(formula.item_count, sizeof(double))
-        self.factors = <double*>self.zeros(formula.user_count + FIRST_NEIGHBOUR, sizeof(double))
+        self.totals = self.allocate_doubles(formula.item_count)
+        self.factors = self.allocate_doubles(formula.user_count + FIRST_NEIGHBOUR)
 
     cdef void rescale(
         self, const Votes* votes, CodeList own, Neighbourhood near, double* weights, double least

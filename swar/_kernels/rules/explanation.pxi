@@ -22,7 +22,7 @@ ctypedef struct SequenceTile:  # the part of the backing that depends on the gap
 
 
 @cython.final
-cdef class RuleExplainer(RuleScratch):
+cdef class RuleExplainer(MemoryOwner):
     """One thread's working memory. It is not to be used again after an error or a stop."""
 
     cdef RuleFormula formula
@@ -38,11 +38,11 @@ cdef class RuleExplainer(RuleScratch):
         cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR
         self.formula, self.voting = formula, Voting(formula)
         self.near = self.voting.near
-        self.slot_of = <int32_t*>self.zeros(formula.user_count, sizeof(int32_t))
-        self.takers = <Taker*>self.zeros(slots, sizeof(Taker))
-        self.tiles = <ItemTile*>self.zeros(slots, sizeof(ItemTile))
+        self.slot_of = self.allocate_indices(formula.user_count)
+        self.takers = <Taker*>self.allocate(slots, sizeof(Taker))
+        self.tiles = <ItemTile*>self.allocate(slots, sizeof(ItemTile))
         if formula.sequence_curve:
-            self.sequence_tiles = <SequenceTile*>self.zeros(slots, sizeof(SequenceTile))
+            self.sequence_tiles = <SequenceTile*>self.allocate(slots, sizeof(SequenceTile))
 
     def prepare(self, RuleQueries queries, int64_t query):
         """Weigh a query for `explain`, and return its number of antecedents."""
@@ -90,8 +90,8 @@ cdef class RuleExplainer(RuleScratch):
         cdef const volatile uint8_t* stopped = &stop[0]
         cdef int64_t row, start, width, column, k, wanted = contributions_out.shape[2]
         cdef int64_t capacity = shortlist_capacity(wanted)
-        cdef RuleScratch scratch = RuleScratch()
-        cdef uint64_t* keys = <uint64_t*>scratch.zeros((TILE_WIDTH + 1) * capacity, 8)
+        cdef MemoryOwner scratch = MemoryOwner()
+        cdef uint64_t* keys = <uint64_t*>scratch.allocate((TILE_WIDTH + 1) * capacity, 8)
         cdef Shortlist best[TILE_WIDTH]
         for column in range(TILE_WIDTH):
             best[column].keys, best[column].spare = keys + (column + 1) * capacity, keys

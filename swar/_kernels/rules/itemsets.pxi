@@ -14,7 +14,7 @@ ctypedef struct SharedFeature:
 
 @cython.final
 @cython.internal
-cdef class ItemsetFinder(RuleScratch):
+cdef class ItemsetFinder(MemoryOwner):
     cdef Neighbourhood near
     cdef int64_t* shared_ends  # by slot: where its shared features end in `shared`
     cdef SharedFeature* shared  # each slot's, ascending, after a single of -1
@@ -25,11 +25,11 @@ cdef class ItemsetFinder(RuleScratch):
     def __cinit__(self, Neighbourhood near):
         cdef int64_t features = near.formula.holders.count
         self.near = near
-        self.shared_ends = <int64_t*>self.zeros(
+        self.shared_ends = <int64_t*>self.allocate(
             near.formula.user_count + FIRST_NEIGHBOUR, sizeof(int64_t)
         )
-        self.tallies = <int64_t*>self.zeros(features, sizeof(int64_t))
-        self.met = <int32_t*>self.zeros(features + 1, sizeof(int32_t))
+        self.tallies = <int64_t*>self.allocate(features, sizeof(int64_t))
+        self.met = self.allocate_indices(features + 1)
 
     def __dealloc__(self):
         free(self.shared)

@@ -34,7 +34,7 @@ ctypedef struct Antecedent:
 
 @cython.final
 @cython.internal
-cdef class Neighbourhood(RuleScratch):
+cdef class Neighbourhood(MemoryOwner):
     cdef RuleFormula formula
     cdef Meeting meeting
     cdef int32_t* users  # by slot
@@ -50,11 +50,11 @@ cdef class Neighbourhood(RuleScratch):
     def __cinit__(self, RuleFormula formula):
         cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + PACKING_SLACK
         self.formula = formula
-        self.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
-        self.sums = <double*>self.zeros(slots, sizeof(double))
-        self.similarities = <double*>self.zeros(slots, sizeof(double))
-        self.meeting.marks = <int32_t*>self.dense_zeros(formula.user_count, sizeof(int32_t))
-        self.meeting.repeats = <int32_t*>self.zeros(slots, sizeof(int32_t))
+        self.users = self.allocate_indices(slots)
+        self.sums = self.allocate_doubles(slots)
+        self.similarities = self.allocate_doubles(slots)
+        self.meeting.marks = <int32_t*>self.allocate_dense(formula.user_count, sizeof(int32_t))
+        self.meeting.repeats = self.allocate_indices(slots)
         self.meeting.users, self.meeting.overlaps = self.users, self.sums
 
     def __dealloc__(self):

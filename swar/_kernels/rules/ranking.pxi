@@ -10,7 +10,7 @@ ctypedef struct RankedLists:  # one row of n for each query of a block
 
 
 @cython.final
-cdef class RuleRanker(RuleScratch):
+cdef class RuleRanker(MemoryOwner):
     """One thread's working memory. It is not to be used again after an error or a stop."""
 
     cdef RuleFormula formula
@@ -27,9 +27,9 @@ cdef class RuleRanker(RuleScratch):
         cdef int64_t capacity = shortlist_capacity(formula.item_count)
         self.formula, self.voting = formula, Voting(formula)
         self.scatter = VoteScatter(self.voting)
-        self.best.keys = <uint64_t*>self.zeros(capacity, sizeof(uint64_t))
-        self.best.spare = <uint64_t*>self.zeros(capacity, sizeof(uint64_t))
-        self.taken = <uint8_t*>self.zeros(formula.item_count, sizeof(uint8_t))
+        self.best.keys = <uint64_t*>self.allocate(capacity, sizeof(uint64_t))
+        self.best.spare = <uint64_t*>self.allocate(capacity, sizeof(uint64_t))
+        self.taken = <uint8_t*>self.allocate(formula.item_count, sizeof(uint8_t))
 
     def rank(
         self, RuleQueries queries, int64_t first, const uint8_t[::1] stop,

@@ -94,8 +94,8 @@ cdef int64_t sort_distinct_times(double* times, int64_t count) noexcept nogil:
 def count_later_times(all_events, latest_events, int64_t longest, double[::1] ages_out):
     """age_a: how many distinct times in a's row of `all_events` are later than a's own."""
     cdef SparseRows events = borrow_rows(all_events), latest = borrow_rows(latest_events)
-    cdef RuleScratch scratch = RuleScratch()
-    cdef double* times = <double*>scratch.zeros(longest, sizeof(double))
+    cdef MemoryOwner scratch = MemoryOwner()
+    cdef double* times = scratch.allocate_doubles(longest)
     cdef int64_t row, entry, count, later, remaining, half
     with nogil:
         for row in range(events.count):
@@ -132,8 +132,8 @@ def mark_youngest(rows, int64_t limit, int64_t longest, bint same_draw, uint8_t[
     A fixed draw breaks ties; with `same_draw` it favours the same columns in every row.
     """
     cdef SparseRows source = borrow_rows(rows)
-    cdef RuleScratch scratch = RuleScratch()
-    cdef uint64_t* keys = <uint64_t*>scratch.zeros(2 * longest, sizeof(uint64_t))
+    cdef MemoryOwner scratch = MemoryOwner()
+    cdef uint64_t* keys = <uint64_t*>scratch.allocate(2 * longest, sizeof(uint64_t))
     cdef int64_t row, entry, start, end
     cdef uint64_t least
     cdef uint32_t salt

@@ -6,7 +6,7 @@ cdef enum:
 
 @cython.final
 @cython.internal
-cdef class VoteScatter(RuleScratch):
+cdef class VoteScatter(MemoryOwner):
     cdef RuleFormula formula
     cdef SequenceScatter sequence
     cdef double* totals  # by item: Σ_i w_i t_ib; all 0 between queries
@@ -21,9 +21,9 @@ cdef class VoteScatter(RuleScratch):
             self.sequence = SequenceScatter(voting)
         elif items >= MIN_FOLDED_CATALOGUE:
             shared = SHARED_TOTALS
-            self.unfolded_items = <int32_t*>self.zeros(items, sizeof(int32_t))
+            self.unfolded_items = self.allocate_indices(items)
             self.shared_per_score = self.formula.total_per_score(UNFOLDED_ITEMS, items)
-        self.totals = <double*>self.dense_zeros(shared + items, sizeof(double)) + shared
+        self.totals = <double*>self.allocate_dense(shared + items, sizeof(double)) + shared
 
     cdef int rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""

@@ -19,7 +19,7 @@ cdef inline int64_t bounds_wanted(int64_t n) noexcept nogil:
 
 @cython.final
 @cython.internal
-cdef class VoteScreen(RuleScratch):
+cdef class VoteScreen(MemoryOwner):
     cdef RuleFormula formula
     cdef Votes lanes[QUERY_LANES]
     cdef double units[QUERY_LANES]  # the weight that 1 stands for
@@ -37,22 +37,24 @@ cdef class VoteScreen(RuleScratch):
         cdef int64_t lane_size = min(formula.user_count, <int64_t>MAX_SCREENED_VOTES)
         cdef int64_t voters = min(formula.user_count, QUERY_LANES * lane_size)
         cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SCREENED_N))
-        cdef int32_t* users = <int32_t*>self.zeros(QUERY_LANES * lane_size, sizeof(int32_t))
-        cdef double* weights = <double*>self.zeros(QUERY_LANES * lane_size, sizeof(double))
-        cdef uint64_t* keys = <uint64_t*>self.zeros((QUERY_LANES + 1) * keys_size, sizeof(uint64_t))
+        cdef int32_t* users = self.allocate_indices(QUERY_LANES * lane_size)
+        cdef double* weights = self.allocate_doubles(QUERY_LANES * lane_size)
+        cdef uint64_t* keys = <uint64_t*>self.allocate(
+            (QUERY_LANES + 1) * keys_size, sizeof(uint64_t)
+        )
         cdef int lane
         for lane in range(QUERY_LANES):
             self.lanes[lane].users = users + lane * lane_size
             self.lanes[lane].weights = weights + lane * lane_size
             self.bounds[lane].keys, self.bounds[lane].spare = keys + (lane + 1) * keys_size, keys
         self.formula = formula
-        self.has_voted = <uint64_t*>self.zeros(formula.user_count // 64 + 1, sizeof(uint64_t))
-        self.voters = <int32_t*>self.zeros(voters, sizeof(int32_t))
-        self.votes = <QueryLanes*>self.dense_zeros(formula.user_count, sizeof(QueryLanes))
-        self.sums = <QueryLanes*>self.dense_zeros(formula.item_count + 1, sizeof(QueryLanes))
-        self.leaders = <LaneScores*>self.zeros(keys_size, sizeof(LaneScores))
-        self.hits = <LaneHit*>self.zeros(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
-        self.weight_of = <double*>self.zeros(formula.user_count, sizeof(double))
+        self.has_voted = <uint64_t*>self.allocate(formula.user_count // 64 + 1, sizeof(uint64_t))
+        self.voters = self.allocate_indices(voters)
+        self.votes = <QueryLanes*>self.allocate_dense(formula.user_count, sizeof(QueryLanes))
+        self.sums = <QueryLanes*>self.allocate_dense(formula.item_count + 1, sizeof(QueryLanes))
+        self.leaders = <LaneScores*>self.allocate(keys_size, sizeof(LaneScores))
+        self.hits = <LaneHit*>self.allocate(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
+        self.weight_of = self.allocate_doubles(formula.user_count)
 
     cdef bint suits(self, const Votes* votes, int64_t n) noexcept nogil:
         """Whether the scatter would cost more than a lane's share of the scan, and rescoring."""

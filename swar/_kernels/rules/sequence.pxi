@@ -12,7 +12,7 @@ ctypedef struct LinkChain:  # a slot's links, one after another
 
 @cython.final
 @cython.internal
-cdef class SequenceScatter(RuleScratch):
+cdef class SequenceScatter(MemoryOwner):
     cdef RuleFormula formula
     cdef Voting voting
     cdef Neighbourhood near
@@ -23,10 +23,10 @@ cdef class SequenceScatter(RuleScratch):
 
     def __cinit__(self, Voting voting):
         self.formula, self.voting, self.near = voting.formula, voting, voting.near
-        self.first_links = <int64_t*>self.zeros(
+        self.first_links = <int64_t*>self.allocate(
             self.formula.user_count + FIRST_NEIGHBOUR, sizeof(int64_t)
         )
-        self.pulls = <double*>self.zeros(self.formula.age_count, sizeof(double))
+        self.pulls = self.allocate_doubles(self.formula.age_count)
 
     def __dealloc__(self):
         free(self.chains)

@@ -3,7 +3,7 @@
 
 @cython.final
 @cython.internal
-cdef class Voting(RuleScratch):
+cdef class Voting(MemoryOwner):
     cdef RuleFormula formula
     cdef Neighbourhood near
     cdef ItemsetFinder itemsets
@@ -21,15 +21,15 @@ cdef class Voting(RuleScratch):
         self.formula, self.near = formula, Neighbourhood(formula)
         if formula.max_antecedent > 1:
             self.itemsets = ItemsetFinder(self.near)
-        self.weights = <double*>self.zeros(slots, sizeof(double))
-        self.kept.users = <int32_t*>self.zeros(slots, sizeof(int32_t))
-        self.kept.weights = <double*>self.zeros(slots, sizeof(double))
-        self.positions = <int32_t*>self.zeros(slots + PACKING_SLACK, sizeof(int32_t))
+        self.weights = self.allocate_doubles(slots)
+        self.kept.users = self.allocate_indices(slots)
+        self.kept.weights = self.allocate_doubles(slots)
+        self.positions = self.allocate_indices(slots + PACKING_SLACK)
         if formula.crowding_penalty:
             self.crowding = Crowding(formula)
         if formula.max_neighbors < formula.user_count:
-            self.grades = <int16_t*>self.zeros(slots + GRADES_PER_STEP, sizeof(int16_t))
-            self.keys = <uint64_t*>self.zeros(2 * slots, sizeof(uint64_t))
+            self.grades = <int16_t*>self.allocate(slots + GRADES_PER_STEP, sizeof(int16_t))
+            self.keys = <uint64_t*>self.allocate(2 * slots, sizeof(uint64_t))
 
     cdef int hold(self, RuleQueries queries, int64_t query) except -1 nogil:
         """Fill `votes` for a query."""

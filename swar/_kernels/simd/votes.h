@@ -25,15 +25,6 @@ SIMD_INLINE int lowest_set_bit(uint64_t mask) {
 #define NOT_UNROLLED
 #endif
 
-#if defined(__linux__)
-#include <sys/mman.h>
-#endif
-#ifdef MADV_HUGEPAGE
-#define ask_for_huge_pages(start, size) ((void)madvise(start, size, MADV_HUGEPAGE))
-#else
-#define ask_for_huge_pages(start, size) ((void)0)
-#endif
-
 enum {
     QUERY_LANES = 32, /* 16-bit sums of as many queries fill one cache line */
     ROWS_AHEAD = 6

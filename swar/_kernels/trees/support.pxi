@@ -1,9 +1,9 @@
-# Memory, random numbers and the clock.
+# Random numbers and the clock.
 
 cimport cython
 from libc.math cimport INFINITY, M_LN2, M_PI, NAN, exp, fabs, isnan, ldexp, log, log1p, pow, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
-from libc.stdlib cimport calloc, free, qsort
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 cdef extern from "<time.h>" nogil:
@@ -14,43 +14,6 @@ cdef extern from "<time.h>" nogil:
     int timespec_get(timespec* now, int base)
 
 ctypedef const volatile uint8_t* StopPointer
-
-
-@cython.final
-cdef class ZeroedMemory:
-    """Zeroed bytes that start on a cache line."""
-
-    cdef void* allocation
-    cdef void* start
-
-    def __cinit__(self, size_t n_bytes):
-        self.allocation = calloc(n_bytes + 64, 1)
-        if self.allocation == NULL:
-            raise MemoryError(f"the tree sampler could not allocate {n_bytes:,} bytes")
-        self.start = <void*>((<uintptr_t>self.allocation + 63) & ~<uintptr_t>63)
-
-    def __dealloc__(self):
-        free(self.allocation)
-
-
-cdef class MemoryOwner:
-    """An object whose buffers live as long as it does."""
-
-    cdef list buffers
-
-    def __cinit__(self):
-        self.buffers = []
-
-    cdef void* allocate(self, size_t count, size_t item_size) except NULL:
-        cdef ZeroedMemory memory = ZeroedMemory(count * item_size)
-        self.buffers.append(memory)
-        return memory.start
-
-    cdef double* allocate_doubles(self, size_t count) except NULL:
-        return <double*>self.allocate(count, sizeof(double))
-
-    cdef int32_t* allocate_indices(self, size_t count) except NULL:
-        return <int32_t*>self.allocate(count, sizeof(int32_t))
 
 
 cdef inline uint64_t scramble_bits(uint64_t bits) noexcept nogil:
