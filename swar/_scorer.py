@@ -16,9 +16,9 @@ from swar._ids import MISSING, Codes
 from swar._rows import Reals, Rows
 from swar._terms import Terms
 
-Workspace = TypeVar("Workspace", _core.RuleRanker, _core.RuleExplainer)
+Workspace = TypeVar("Workspace", _core.Ranker, _core.Explainer)
 
-LANES = 32  # queries that the kernel screens together
+LANES = 32  # queries that the kernel sieves together
 MAX_TASK_QUERIES = 1024
 MAX_TASK_ROWS = 2**18
 TASKS_PER_THREAD = 4
@@ -64,8 +64,8 @@ class Scorer:
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self._formula = _core.RuleFormula(terms)
-        self._idle: dict[type, list[Any]] = {_core.RuleRanker: [], _core.RuleExplainer: []}
+        self._formula = _core.FormulaView(terms)
+        self._idle: dict[type, list[Any]] = {_core.Ranker: [], _core.Explainer: []}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.terms,)
@@ -114,13 +114,13 @@ class Scorer:
         ranked = self._allocate(len(task), n, reasons)
         if not ranked.items.size:
             return ranked
-        view = _core.RuleQueries(queries)
-        with self._workspace(_core.RuleRanker) as ranker:
+        view = _core.QueriesView(queries)
+        with self._workspace(_core.Ranker) as ranker:
             ranker.rank(view, task.start, control.stop, ranked.items, ranked.scores)
         ranked.reasons.fill(MISSING)
         if reasons and not control.stop[0]:
             ranks = self.terms.item_ranks[np.where(ranked.scores > 0, ranked.items, MISSING)]
-            with self._workspace(_core.RuleExplainer) as explainer:
+            with self._workspace(_core.Explainer) as explainer:
                 explainer.find_reasons(
                     view, task.start, control.stop, ranks, ranked.reasons, ranked.contributions
                 )
@@ -128,8 +128,8 @@ class Scorer:
 
     def explain(self, queries: Queries, item_rank: int) -> Explained:
         """The first query's antecedents and their rules for an item."""
-        with self._workspace(_core.RuleExplainer) as explainer:
-            count = explainer.prepare(_core.RuleQueries(queries), 0)
+        with self._workspace(_core.Explainer) as explainer:
+            count = explainer.prepare(_core.QueriesView(queries), 0)
             explained = Explained(
                 np.full((count, self.terms.formula.max_antecedent), MISSING, np.int32),
                 np.empty(count),

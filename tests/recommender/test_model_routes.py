@@ -24,8 +24,8 @@ def log_of(name):
     return simulated_log(1, **LOGS[name])
 
 
-def screened(model):
-    return sum(ranker.screened for ranker in model._fitted.scorer._idle[_core.RuleRanker])
+def sieved(model):
+    return sum(ranker.sieved for ranker in model._fitted.scorer._idle[_core.Ranker])
 
 
 def dense_scores(x, max_neighbors=None):
@@ -59,7 +59,7 @@ def test_lists_equal_matrix_algebra(name, max_neighbors, n, simd_level):
     np.testing.assert_array_equal(found["item"], items[:, :n].ravel())
     np.testing.assert_allclose(found["score"], scores[:, :n].ravel(), rtol=1e-7)
     if name == "dense" and max_neighbors != 1:
-        assert (screened(model) > 100) == (n <= 20)
+        assert (sieved(model) > 100) == (n <= 20)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_lists_equal_matrix_algebra(name, max_neighbors, n, simd_level):
     ],
     ids=repr,
 )
-def test_screened_lists_are_the_start_of_long_ones(model, simd_level):
+def test_sieved_lists_are_the_start_of_long_ones(model, simd_level):
     log = log_of("dense")
     model.fit(log)
     some = {"items": range(100, 1000, 3), "exclude": log[::2], "exclude_seen": False}
@@ -84,7 +84,7 @@ def test_screened_lists_are_the_start_of_long_ones(model, simd_level):
         long = model.recommend(n=130, **filters)
         wanted = long[long["rank"] <= 7].reset_index(drop=True)
         pd.testing.assert_frame_equal(model.recommend(n=7, **filters), wanted, rtol=1e-7, atol=0)
-    assert screened(model) > 100
+    assert sieved(model) > 100
 
 
 @cache
@@ -114,7 +114,7 @@ def test_items_that_no_neighbour_took_change_no_list(options, n, simd_level):
         pd.testing.assert_frame_equal(found, expected, rtol=1e-7, atol=0)
 
 
-def test_ties_too_many_for_the_screen_keep_their_order(simd_level):
+def test_ties_too_many_for_the_sieve_keep_their_order(simd_level):
     baskets = [[0, *range(1, 400)]] * 40 + [[0]] * 40
     model = RuleRecommender().fit(Interactions.from_baskets(baskets))
     assert model.recommend(range(40, 80), n=3)["item"].tolist() == [1, 2, 3] * 40

@@ -35,7 +35,7 @@ ctypedef struct Antecedent:
 @cython.final
 @cython.internal
 cdef class Neighbourhood(MemoryOwner):
-    cdef RuleFormula formula
+    cdef FormulaView formula
     cdef Meeting meeting
     cdef int32_t* users  # by slot
     cdef double* sums  # by slot; all 0 between steps
@@ -47,7 +47,7 @@ cdef class Neighbourhood(MemoryOwner):
     cdef int64_t link_capacity, link_age_capacity, antecedent_capacity
     cdef bint has_owner
 
-    def __cinit__(self, RuleFormula formula):
+    def __cinit__(self, FormulaView formula):
         cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR + PACKING_SLACK
         self.formula = formula
         self.users = self.allocate_indices(slots)
@@ -62,7 +62,7 @@ cdef class Neighbourhood(MemoryOwner):
         free(self.link_ages)
         free(self.antecedents)
 
-    cdef int find(self, RuleQueries queries, int64_t query) except -1 nogil:
+    cdef int find(self, QueriesView queries, int64_t query) except -1 nogil:
         """Find a query's neighbours, their similarities and its one-feature antecedents."""
         cdef int32_t row = queries.rows[query]
         cdef CodeList history = row_codes(&queries.histories, row)

@@ -1,7 +1,7 @@
 # The top n items of each query in a block, by whichever second step is cheaper.
 
 cdef enum:
-    MIN_SCREENED_QUERIES = 8
+    MIN_SIEVED_QUERIES = 8
 
 ctypedef struct RankedLists:  # one row of n for each query of a block
     int32_t* items  # the log's item codes, then -1
@@ -10,20 +10,20 @@ ctypedef struct RankedLists:  # one row of n for each query of a block
 
 
 @cython.final
-cdef class RuleRanker(MemoryOwner):
+cdef class Ranker(MemoryOwner):
     """One thread's working memory. It is not to be used again after an error or a stop."""
 
-    cdef RuleFormula formula
-    cdef RuleQueries queries
+    cdef FormulaView formula
+    cdef QueriesView queries
     cdef Voting voting
     cdef VoteScatter scatter
-    cdef VoteScreen screen
+    cdef VoteSieve sieve
     cdef Shortlist best
     cdef RankedLists out
     cdef uint8_t* taken  # by item; all 0 between queries
-    cdef readonly int64_t screened  # how many queries the screen has settled
+    cdef readonly int64_t sieved  # how many queries the sieve has settled
 
-    def __cinit__(self, RuleFormula formula):
+    def __cinit__(self, FormulaView formula):
         cdef int64_t capacity = shortlist_capacity(formula.item_count)
         self.formula, self.voting = formula, Voting(formula)
         self.scatter = VoteScatter(self.voting)
@@ -32,19 +32,19 @@ cdef class RuleRanker(MemoryOwner):
         self.taken = <uint8_t*>self.allocate(formula.item_count, sizeof(uint8_t))
 
     def rank(
-        self, RuleQueries queries, int64_t first, const uint8_t[::1] stop,
+        self, QueriesView queries, int64_t first, const uint8_t[::1] stop,
         int32_t[:, ::1] items_out, double[:, ::1] scores_out,
     ):
         """Fill a row for each query from `first` on. The rows are 1 to `item_count` long."""
         cdef const volatile uint8_t* stopped = &stop[0]
         cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
-        cdef bint screening = (  # by the whole call, so that its tasks cannot change a result
-            queries.count >= MIN_SCREENED_QUERIES and n <= MAX_SCREENED_N
-            and self.formula.item_count <= MAX_SCREENED_ITEMS
+        cdef bint sieving = (  # by the whole call, so that its tasks cannot change a result
+            queries.count >= MIN_SIEVED_QUERIES and n <= MAX_SIEVED_N
+            and self.formula.item_count <= MAX_SIEVED_ITEMS
             and self.formula.sequence_curve == NULL
         )
-        if screening and self.screen is None:
-            self.screen = VoteScreen(self.formula)
+        if sieving and self.sieve is None:
+            self.sieve = VoteSieve(self.formula)
         self.queries = queries
         self.out = RankedLists(&items_out[0, 0], &scores_out[0, 0], first, n)
         with nogil:
@@ -52,13 +52,13 @@ cdef class RuleRanker(MemoryOwner):
                 if stopped[0]:
                     break
                 self.voting.hold(queries, query)
-                if screening and self.screen.suits(&self.voting.votes, n):
-                    self.screen.add(&self.voting.votes)
-                    if self.screen.lane_count == QUERY_LANES:
+                if sieving and self.sieve.suits(&self.voting.votes, n):
+                    self.sieve.add(&self.voting.votes)
+                    if self.sieve.lane_count == QUERY_LANES:
                         self.settle_lanes()
                 else:
                     self.settle_by_scatter(&self.voting.votes)
-            if screening and self.screen.lane_count:
+            if sieving and self.sieve.lane_count:
                 self.settle_lanes()
         self.queries = None
 
@@ -70,15 +70,15 @@ cdef class RuleRanker(MemoryOwner):
 
     cdef int settle_lanes(self) except -1 nogil:
         cdef int lane
-        self.screen.find_bounds(self.queries, self.out.n)
-        for lane in range(self.screen.lane_count):
+        self.sieve.find_bounds(self.queries, self.out.n)
+        for lane in range(self.sieve.lane_count):
             clear_shortlist(&self.best, self.out.n)
-            if self.screen.confirm(lane, &self.best):
-                self.write_list(self.screen.lanes[lane].query)
-                self.screened += 1
+            if self.sieve.confirm(lane, &self.best):
+                self.write_list(self.sieve.lanes[lane].query)
+                self.sieved += 1
             else:
-                self.settle_by_scatter(self.screen.lanes + lane)
-        self.screen.lane_count = 0
+                self.settle_by_scatter(self.sieve.lanes + lane)
+        self.sieve.lane_count = 0
         return 0
 
     cdef void write_list(self, int64_t query) noexcept nogil:

@@ -13,7 +13,7 @@ ctypedef struct LinkChain:  # a slot's links, one after another
 @cython.final
 @cython.internal
 cdef class SequenceScatter(MemoryOwner):
-    cdef RuleFormula formula
+    cdef FormulaView formula
     cdef Voting voting
     cdef Neighbourhood near
     cdef int64_t* first_links  # by slot: 1 + its first link, or 0

@@ -7,7 +7,7 @@ cdef enum:
 @cython.final
 @cython.internal
 cdef class VoteScatter(MemoryOwner):
-    cdef RuleFormula formula
+    cdef FormulaView formula
     cdef SequenceScatter sequence
     cdef double* totals  # by item: Σ_i w_i t_ib; all 0 between queries
     cdef int32_t found_items[TOTALS_PER_DRAIN + PACKING_SLACK]
@@ -25,7 +25,7 @@ cdef class VoteScatter(MemoryOwner):
             self.shared_per_score = self.formula.total_per_score(UNFOLDED_ITEMS, items)
         self.totals = <double*>self.allocate_dense(shared + items, sizeof(double)) + shared
 
-    cdef int rank(self, RuleQueries queries, const Votes* votes, Shortlist* best) except -1 nogil:
+    cdef int rank(self, QueriesView queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""
         cdef double expected_additions = votes.count * self.formula.neighbour_length
         if self.unfolded_items and expected_additions * ITEMS_PER_REVISIT > SHARED_TOTALS:
@@ -36,7 +36,7 @@ cdef class VoteScatter(MemoryOwner):
         return 0
 
     cdef int offer_all(
-        self, RuleQueries queries, const Votes* votes, Shortlist* best
+        self, QueriesView queries, const Votes* votes, Shortlist* best
     ) except -1 nogil:
         cdef int64_t additions
         if self.formula.sequence_curve:
@@ -51,7 +51,7 @@ cdef class VoteScatter(MemoryOwner):
         return 0
 
     cdef void offer_folded(
-        self, RuleQueries queries, const Votes* votes, Shortlist* best
+        self, QueriesView queries, const Votes* votes, Shortlist* best
     ) noexcept nogil:
         """The popular items set the floor that a shared total must reach."""
         add_folded_votes(&self.formula.targets, votes, self.totals)
@@ -65,7 +65,7 @@ cdef class VoteScatter(MemoryOwner):
         self.clear_banned(queries, votes.query)
         self.offer_items(CodeList(self.unfolded_items, count), queries.allowed, votes.mass, best)
 
-    cdef void clear_banned(self, RuleQueries queries, int64_t query) noexcept nogil:
+    cdef void clear_banned(self, QueriesView queries, int64_t query) noexcept nogil:
         cdef CodeList banned
         cdef int64_t k
         cdef int kind

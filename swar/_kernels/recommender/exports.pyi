@@ -37,27 +37,27 @@ def take_rows(
     rows: Rows, order: NDArray[Any], columns_out: NDArray[Any], values_out: NDArray[Any] | None
 ) -> None: ...
 
-class RuleFormula:
+class FormulaView:
     def __init__(self, terms: Terms) -> None: ...
 
-class RuleQueries:
+class QueriesView:
     def __init__(self, queries: Queries) -> None: ...
 
-class RuleRanker:
-    screened: int
-    def __init__(self, formula: RuleFormula) -> None: ...
+class Ranker:
+    sieved: int
+    def __init__(self, formula: FormulaView) -> None: ...
     def rank(
         self,
-        queries: RuleQueries,
+        queries: QueriesView,
         first: int,
         stop: NDArray[Any],
         items_out: NDArray[Any],
         scores_out: NDArray[Any],
     ) -> None: ...
 
-class RuleExplainer:
-    def __init__(self, formula: RuleFormula) -> None: ...
-    def prepare(self, queries: RuleQueries, query: int) -> int: ...
+class Explainer:
+    def __init__(self, formula: FormulaView) -> None: ...
+    def prepare(self, queries: QueriesView, query: int) -> int: ...
     def explain(
         self,
         item: int,
@@ -68,7 +68,7 @@ class RuleExplainer:
     ) -> None: ...
     def find_reasons(
         self,
-        queries: RuleQueries,
+        queries: QueriesView,
         first: int,
         stop: NDArray[Any],
         items: NDArray[Any],

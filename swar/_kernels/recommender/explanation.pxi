@@ -22,10 +22,10 @@ ctypedef struct SequenceTile:  # the part of the backing that depends on the gap
 
 
 @cython.final
-cdef class RuleExplainer(MemoryOwner):
+cdef class Explainer(MemoryOwner):
     """One thread's working memory. It is not to be used again after an error or a stop."""
 
-    cdef RuleFormula formula
+    cdef FormulaView formula
     cdef Voting voting
     cdef Neighbourhood near
     cdef int32_t* slot_of  # by user; all 0 between queries
@@ -34,7 +34,7 @@ cdef class RuleExplainer(MemoryOwner):
     cdef ItemTile* tiles  # by slot
     cdef SequenceTile* sequence_tiles  # by slot, if order counts
 
-    def __cinit__(self, RuleFormula formula):
+    def __cinit__(self, FormulaView formula):
         cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR
         self.formula, self.voting = formula, Voting(formula)
         self.near = self.voting.near
@@ -44,7 +44,7 @@ cdef class RuleExplainer(MemoryOwner):
         if formula.sequence_curve:
             self.sequence_tiles = <SequenceTile*>self.allocate(slots, sizeof(SequenceTile))
 
-    def prepare(self, RuleQueries queries, int64_t query):
+    def prepare(self, QueriesView queries, int64_t query):
         """Weigh a query for `explain`, and return its number of antecedents."""
         with nogil:
             self.voting.hold(queries, query)
@@ -82,7 +82,7 @@ cdef class RuleExplainer(MemoryOwner):
             contributions_out[:] = 0
 
     def find_reasons(
-        self, RuleQueries queries, int64_t first, const uint8_t[::1] stop,
+        self, QueriesView queries, int64_t first, const uint8_t[::1] stop,
         const int32_t[:, ::1] items, int32_t[:, :, :, ::1] features_out,
         double[:, :, ::1] contributions_out,
     ):

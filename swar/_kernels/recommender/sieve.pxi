@@ -5,10 +5,10 @@
 # until no bound that is left can reach its list.
 
 cdef enum:
-    MAX_SCREENED_N = 128
-    MAX_SCREENED_ITEMS = 1 << 18  # past this the sums leave the cache, and gain nothing
+    MAX_SIEVED_N = 128
+    MAX_SIEVED_ITEMS = 1 << 18  # past this the sums leave the cache, and gain nothing
     LARGE_CATALOGUE = 1 << 16
-    MAX_SCREENED_VOTES = 16384  # rounding each vote up must leave most of the 16 bits to the sums
+    MAX_SIEVED_VOTES = 16384  # rounding each vote up must leave most of the 16 bits to the sums
     ITEMS_PER_LANE_DRAIN = 512
     LEADING_SHARE = 12  # the most popular twelfth of the items sets the first floors
 
@@ -19,8 +19,8 @@ cdef inline int64_t bounds_wanted(int64_t n) noexcept nogil:
 
 @cython.final
 @cython.internal
-cdef class VoteScreen(MemoryOwner):
-    cdef RuleFormula formula
+cdef class VoteSieve(MemoryOwner):
+    cdef FormulaView formula
     cdef Votes lanes[QUERY_LANES]
     cdef double units[QUERY_LANES]  # the weight that 1 stands for
     cdef Shortlist bounds[QUERY_LANES]
@@ -33,10 +33,10 @@ cdef class VoteScreen(MemoryOwner):
     cdef LaneHit* hits
     cdef double* weight_of  # by user; all 0 between queries
 
-    def __cinit__(self, RuleFormula formula):
-        cdef int64_t lane_size = min(formula.user_count, <int64_t>MAX_SCREENED_VOTES)
+    def __cinit__(self, FormulaView formula):
+        cdef int64_t lane_size = min(formula.user_count, <int64_t>MAX_SIEVED_VOTES)
         cdef int64_t voters = min(formula.user_count, QUERY_LANES * lane_size)
-        cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SCREENED_N))
+        cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SIEVED_N))
         cdef int32_t* users = self.allocate_indices(QUERY_LANES * lane_size)
         cdef double* weights = self.allocate_doubles(QUERY_LANES * lane_size)
         cdef uint64_t* keys = <uint64_t*>self.allocate(
@@ -60,7 +60,7 @@ cdef class VoteScreen(MemoryOwner):
         """Whether the scatter would cost more than a lane's share of the scan, and rescoring."""
         cdef double additions = votes.count * self.formula.neighbour_length
         return (
-            votes.count <= MAX_SCREENED_VOTES and votes.total > NEGLIGIBLE
+            votes.count <= MAX_SIEVED_VOTES and votes.total > NEGLIGIBLE
             and additions > 3.0 * self.formula.item_count / QUERY_LANES
             and (  # in a large catalogue, lanes pay only if they must share voters
                 self.formula.item_count < LARGE_CATALOGUE
@@ -103,7 +103,7 @@ cdef class VoteScreen(MemoryOwner):
                 bits &= bits - 1
         return count
 
-    cdef void find_bounds(self, RuleQueries queries, int64_t n) noexcept nogil:
+    cdef void find_bounds(self, QueriesView queries, int64_t n) noexcept nogil:
         """Shortlist each lane's items by an upper bound of their scores."""
         cdef CodeList banned
         cdef int64_t k

@@ -13,8 +13,8 @@ ITEMS_PER_CEILING = CEILING_BLOCK
 
 
 @cython.final
-cdef class RuleFormula:
-    """A `swar._terms.Terms`, whose fields are described there. Immutable."""
+cdef class FormulaView:
+    """A `swar._scoring.terms.Terms`, whose fields are described there. Immutable."""
 
     cdef object terms
     cdef SparseRows holders, targets, takers
@@ -98,8 +98,8 @@ cdef class RuleFormula:
 
 
 @cython.final
-cdef class RuleQueries:
-    """A `swar._scorer.Queries`, whose fields are described there. Immutable."""
+cdef class QueriesView:
+    """A `swar._scoring.scorer.Queries`, whose fields are described there. Immutable."""
 
     cdef object queries
     cdef SparseRows histories, seen

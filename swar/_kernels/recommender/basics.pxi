@@ -1,4 +1,4 @@
-# What the rules kernels share: C declarations, sparse rows and growing buffers.
+# What the recommender's kernels share: C declarations, sparse rows and growing buffers.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -76,7 +76,7 @@ cdef const int32_t* borrow_codes(const int32_t[::1] array) noexcept:
 
 
 cdef SparseRows borrow_rows(rows) except *:
-    """The C view of a `swar._rows.Rows`, or a view of no rows for None."""
+    """The C view of a `swar._index.rows.Rows`, or a view of no rows for None."""
     if rows is None:
         return SparseRows(NULL, NULL, NULL, 0)
     cdef const int64_t[::1] offsets = rows.offsets

@@ -4,7 +4,7 @@
 @cython.final
 @cython.internal
 cdef class Voting(MemoryOwner):
-    cdef RuleFormula formula
+    cdef FormulaView formula
     cdef Neighbourhood near
     cdef ItemsetFinder itemsets
     cdef Crowding crowding
@@ -16,7 +16,7 @@ cdef class Voting(MemoryOwner):
     cdef int16_t* grades  # by neighbour
     cdef uint64_t* keys
 
-    def __cinit__(self, RuleFormula formula):
+    def __cinit__(self, FormulaView formula):
         cdef int64_t slots = formula.user_count + FIRST_NEIGHBOUR
         self.formula, self.near = formula, Neighbourhood(formula)
         if formula.max_antecedent > 1:
@@ -31,7 +31,7 @@ cdef class Voting(MemoryOwner):
             self.grades = <int16_t*>self.allocate(slots + GRADES_PER_STEP, sizeof(int16_t))
             self.keys = <uint64_t*>self.allocate(2 * slots, sizeof(uint64_t))
 
-    cdef int hold(self, RuleQueries queries, int64_t query) except -1 nogil:
+    cdef int hold(self, QueriesView queries, int64_t query) except -1 nogil:
         """Fill `votes` for a query."""
         self.near.find(queries, query)
         if self.formula.max_antecedent > 1:

@@ -11,11 +11,11 @@ cdef double MAX_CROWDING_FACTOR = 1e100
 @cython.final
 @cython.internal
 cdef class Crowding(MemoryOwner):
-    cdef RuleFormula formula
+    cdef FormulaView formula
     cdef double* totals  # by item; all 0 between queries
     cdef double* factors  # by slot; 0 for a neighbour who does not vote
 
-    def __cinit__(self, RuleFormula formula):
+    def __cinit__(self, FormulaView formula):
         self.formula = formula
         self.totals = self.allocate_doubles(formula.item_count)
         self.factors = self.allocate_doubles(formula.user_count + FIRST_NEIGHBOUR)

@@ -1,4 +1,4 @@
-# The rules kernels, in dependency order.
+# The recommender's kernels, in dependency order.
 
 include "basics.pxi"
 include "selection.pxi"
@@ -13,6 +13,6 @@ include "shortlist.pxi"
 include "sequence.pxi"
 include "folding.pxi"
 include "scatter.pxi"
-include "screen.pxi"
+include "sieve.pxi"
 include "ranking.pxi"
 include "explanation.pxi"
