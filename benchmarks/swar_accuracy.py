@@ -12,7 +12,7 @@ from pathlib import Path
 from harness import Bench, report, timed
 
 import swar
-from swar._paper import paper_methods
+from swar._paper.experiments import paper_methods
 
 RETAIL_TEST_START = "2011-11-10"
 

@@ -12,35 +12,37 @@ if find_spec("swar._core") is None:
     )
 
 if TYPE_CHECKING:
-    from swar._baselines import ItemCF, Popularity, UserCF
     from swar._config import show_config
-    from swar._datasets import simulate_names
-    from swar._evaluation import compare, evaluate
-    from swar._interactions import Interactions
-    from swar._load import load
-    from swar._nameling import read_nameling, split_nameling
-    from swar._plots import plot_adjustment, plot_comparison, plot_explanation
-    from swar._reading import read_baskets, read_log
-    from swar._recommender import RuleRecommender
-    from swar._splitting import split_last, split_random, split_time
-    from swar._tuning import tune
+    from swar._data.interactions import Interactions
+    from swar._data.reading import read_baskets, read_log
+    from swar._evaluation.comparison import compare, evaluate
+    from swar._evaluation.plots import plot_comparison, plot_explanation
+    from swar._evaluation.splitting import split_last, split_random, split_time
+    from swar._models.baselines import ItemCF, Popularity, UserCF
+    from swar._models.loading import load
+    from swar._models.rule_recommender import RuleRecommender
+    from swar._paper.experiments import plot_adjustment
+    from swar._paper.nameling import read_nameling, split_nameling
+    from swar._paper.simulation import simulate_names
+    from swar._tuning.search import tune
 
 __version__ = "1.0.0"
 
 # Each name is imported at its first use, so that `import swar` does not wait for pandas.
 _MODULES = {
-    "_baselines": ("ItemCF", "Popularity", "UserCF"),
+    "_models.baselines": ("ItemCF", "Popularity", "UserCF"),
     "_config": ("show_config",),
-    "_datasets": ("simulate_names",),
-    "_evaluation": ("compare", "evaluate"),
-    "_interactions": ("Interactions",),
-    "_load": ("load",),
-    "_nameling": ("read_nameling", "split_nameling"),
-    "_plots": ("plot_adjustment", "plot_comparison", "plot_explanation"),
-    "_reading": ("read_baskets", "read_log"),
-    "_recommender": ("RuleRecommender",),
-    "_splitting": ("split_last", "split_random", "split_time"),
-    "_tuning": ("tune",),
+    "_paper.simulation": ("simulate_names",),
+    "_evaluation.comparison": ("compare", "evaluate"),
+    "_data.interactions": ("Interactions",),
+    "_models.loading": ("load",),
+    "_paper.nameling": ("read_nameling", "split_nameling"),
+    "_evaluation.plots": ("plot_comparison", "plot_explanation"),
+    "_data.reading": ("read_baskets", "read_log"),
+    "_models.rule_recommender": ("RuleRecommender",),
+    "_evaluation.splitting": ("split_last", "split_random", "split_time"),
+    "_paper.experiments": ("plot_adjustment",),
+    "_tuning.search": ("tune",),
 }
 
 __all__ = [

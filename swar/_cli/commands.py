@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import swar
-from swar._antecedents import as_text
 from swar._cli import inputs
 from swar._cli.flags import MODEL_FLAGS, given, model_options
 from swar._common.cli import cluster_client
@@ -22,9 +21,10 @@ from swar._common.frames import folded
 from swar._common.options import flag
 from swar._common.output import write_table
 from swar._common.plotting import save_figure
-from swar._metrics import DEFAULT_METRICS
-from swar._nameling import METRIC, PUBLISHED, TARGET_EVENT
-from swar._paper import paper_methods
+from swar._evaluation.metrics import DEFAULT_METRICS
+from swar._paper.experiments import paper_methods
+from swar._paper.nameling import METRIC, PUBLISHED, TARGET_EVENT
+from swar._scoring.antecedents import as_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

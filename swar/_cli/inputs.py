@@ -21,10 +21,10 @@ from swar._common.output import check_table_format
 from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
 from swar._common.warning import warn
-from swar._ids import MISSING, Ids
-from swar._interactions import Interactions
-from swar._model import Recommender
-from swar._splitting import Split
+from swar._data.ids import MISSING, Ids
+from swar._data.interactions import Interactions
+from swar._evaluation.splitting import Split
+from swar._models.base import Recommender
 
 COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
 INPUT_FLAGS = ("source", "like", "items", "users", "exclude", "test", "names")

@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import swar
+from recommender.naive import simulated_log
 from swar import Interactions
-
-from .naive import simulated_log
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from swar._rows import Rows
-from swar._scorer import Queries
-from swar._terms import Terms
+from swar._index.rows import Rows
+from swar._scoring.scorer import Queries
+from swar._scoring.terms import Terms
 
 ITEMS_PER_CEILING: int
 MAX_RANKED: int

@@ -1,0 +1,1 @@
+"""Ids, times and the log, from frames, matrices and files."""

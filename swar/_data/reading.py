@@ -1,0 +1,104 @@
+"""Logs from files."""
+
+from __future__ import annotations
+
+import csv
+from typing import Any
+
+import pandas as pd
+
+from swar._common.formats import SEPARATORS, open_text
+from swar._common.paths import PathLike
+from swar._common.tables import SEPARATOR_NAMES, Table, read_table
+from swar._data.interactions import Interactions
+
+
+def read_log(
+    path: PathLike,
+    *,
+    user: str | int = "user",
+    item: str | int = "item",
+    event: str | int | None = None,
+    time: str | int | None = None,
+    quantity: str | int | None = None,
+    label: str | int | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip: int = 0,
+    header: bool = True,
+    time_format: str | None = None,
+) -> Interactions:
+    """Read a log from CSV, TSV, JSON Lines (each plain or .gz), Parquet or a spreadsheet.
+
+    `user` to `label` name columns, as in `Interactions.from_frame`; with `header=False` the
+    columns are 0, 1, and so on. Ids are text, so `007` is not `7`. `sep`, `encoding`, `decimal`,
+    `skip` (lines above the header) and `time_format` say how the file is written.
+    """
+    if time is None and time_format is not None:
+        raise ValueError(
+            "time_format (--time-format) needs a time column; name it with time= (--time-col)"
+        )
+    optional = {"event": event, "time": time, "quantity": quantity, "label": label}
+    named = {role: name for role, name in optional.items() if name is not None}
+    table = read_table(
+        path,
+        sep=sep,
+        encoding=encoding,
+        decimal=decimal,
+        skip=skip,
+        header=header,
+        time_format=time_format,
+    )
+    frame, names = _typed_columns(table, {"user": user, "item": item, **named})
+    del table  # its cells take several times the memory of the log
+    return Interactions.from_frame(frame, **names)
+
+
+def _typed_columns(table: Table, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The columns that are given for each role, and their names in the frame."""
+    names = {role: _find(table, role, name) for role, name in given.items()}
+    readers: dict[str, Any] = {"time": table.times, "quantity": table.numbers}
+    columns: dict[str, Any] = {}
+    for role, name in names.items():
+        if name in columns and role != "item":  # one column in two roles, maybe as two types
+            names[role] = f"{name}, as the {role}"
+        columns[names[role]] = readers.get(role, table.text)(name)
+    return pd.DataFrame(columns, copy=False), names
+
+
+def _find(table: Table, role: str, name: object) -> str:
+    try:
+        return table.find(str(name))
+    except ValueError as error:
+        if str(name) in table:
+            raise
+        raise ValueError(f"{error}. Name the {role} column with {role}= (--{role}-col)") from None
+
+
+def read_baskets(
+    path: PathLike, *, sep: str | None = None, encoding: str | None = None
+) -> Interactions:
+    """Read a text file with one basket a line. Items are text; baskets are numbered from 0.
+
+    `sep` separates the items. By default it is the commonest of comma, semicolon, tab and bar in
+    the file, or a space where there is none. Empty lines are skipped.
+    """
+    if sep is not None:
+        sep = SEPARATOR_NAMES.get(str(sep), str(sep))
+        if len(sep) != 1 or sep in '"\r\n':
+            raise ValueError(f"sep must be one character, such as ';', or 'tab', not {sep!r}")
+    with open_text(path, encoding) as file:
+        text = file.read()
+    if sep is None:
+        sep = max(filter(text.__contains__, SEPARATORS), key=text.count, default=" ")
+    reader = csv.reader(text.split("\n"), delimiter=sep, skipinitialspace=True, strict=True)
+    try:
+        cells = pd.Series(list(reader), dtype=object).explode().dropna().astype(str).str.strip()
+    except csv.Error as error:
+        raise ValueError(
+            f"cannot read {path}, line {reader.line_num}: {error}; look for a stray quote"
+        ) from error
+    cells = cells[cells != ""]
+    baskets = cells.index.factorize()[0]
+    return Interactions.from_frame(pd.DataFrame({"user": baskets, "item": cells.array}))

@@ -1,0 +1,1 @@
+"""Splits, metrics, comparisons and plots."""

@@ -1,0 +1,145 @@
+"""Scoring one model, and comparing several on the same users."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from swar._common.frames import is_frame
+from swar._common.options import check_flag, check_float
+from swar._data.interactions import Interactions, as_interactions
+from swar._evaluation.judging import Judge, ranked_lists
+from swar._evaluation.metrics import DEFAULT_METRICS, Hits, Metric, parse_metrics
+from swar._models.base import Recommender
+
+
+def evaluate(
+    model: Any,
+    test: Any,
+    *,
+    metrics: Any = DEFAULT_METRICS,
+    items: Any = None,
+    exclude_seen: bool = True,
+    client: Any = None,
+) -> dict[str, float]:
+    """Score a fitted model, or a frame of user, item and rank, on the pairs of a test log.
+
+    A metric is precision, recall, map, ndcg, hit_rate, mrr or coverage, then @ and the length of
+    the list. The result has each metric's mean over every test user, and the counts `users` and
+    `cold_users`. A cold user is new to the model and gets its popular items, or has no rows in
+    the frame. Test items that the model does not know are misses.
+
+    `items` limits the candidates. With `exclude_seen`, a user's own target items are neither
+    recommended nor counted in the truth. A frame does not say what was seen; `compare` knows.
+    """
+    chosen, test = parse_metrics(metrics), as_interactions(test)
+    exclude_seen = check_flag("exclude_seen", exclude_seen)
+    _check_contender(model)
+    seen = None if is_frame(model) or not exclude_seen else _seen_by([model], model._log)
+    return _Verdict(Judge(test, seen, items, exclude_seen), model, chosen, None, client).summary()
+
+
+def compare(
+    models: Mapping[Any, Any],
+    train: Any,
+    test: Any,
+    *,
+    metrics: Any = DEFAULT_METRICS,
+    items: Any = None,
+    exclude_seen: bool = True,
+    baseline: Any = None,
+    level: float = 0.95,
+    client: Any = None,
+) -> pd.DataFrame:
+    """Fit a clone of each model on `train`, and score them all on the same users of `test`.
+
+    `models` maps a name to a model, or to another library's lists as a frame of user, item and
+    rank. The table has a row for each name. Beside each metric `m` of `evaluate` stand `m diff`,
+    the mean difference from `baseline` (by default the first name), and `m low` and `m high`,
+    its paired t interval at `level`.
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError(f"models must be a dict of at least one name and model, not {models!r}")
+    baseline = next(iter(models)) if baseline is None else baseline
+    if not isinstance(baseline, Hashable) or baseline not in models:
+        raise ValueError(f"baseline={baseline!r} is not one of the names {list(models)}")
+    for model in models.values():
+        _check_contender(model)
+    chosen, level = parse_metrics(metrics), check_float("level", level, above=0, below=1)
+    train, test = as_interactions(train), as_interactions(test)
+    ours = [model for model in models.values() if not is_frame(model)]
+    seen = _seen_by(ours, train) if check_flag("exclude_seen", exclude_seen) else None
+    judge = Judge(test, seen, items, exclude_seen)
+
+    verdicts = {}
+    for name, model in models.items():
+        fitted = model if is_frame(model) else type(model)(**model.get_params()).fit(train)
+        verdicts[name] = _Verdict(judge, fitted, chosen, train, client)
+    rows = [
+        verdict.summary() | verdict.differences(verdicts[baseline], level)
+        for verdict in verdicts.values()
+    ]
+    return pd.DataFrame(rows, index=pd.Index(list(models), name="model", tupleize_cols=False))
+
+
+class _Verdict:
+    """How one model or frame fared."""
+
+    def __init__(
+        self,
+        judge: Judge,
+        model: Any,
+        metrics: list[Metric],
+        train: Interactions | None,
+        client: Any,
+    ) -> None:
+        self.metrics = metrics
+        self.hits: Hits
+        if is_frame(model):
+            lists = ranked_lists(model)
+            self.hits = judge.hits_of_lists(lists, None if train is None else train._item.ids)
+            self.cold_users = judge.count_cold(lists._user.ids)
+        else:
+            self.hits = judge.hits_of_model(model, max(metric.k for metric in metrics), client)
+            self.cold_users = judge.count_cold(model._log._user.ids)
+
+    def summary(self) -> dict[str, float]:
+        means = {metric.name: metric.overall(self.hits) for metric in self.metrics}
+        return means | {"users": len(self.hits.truth_sizes), "cold_users": self.cold_users}
+
+    def differences(self, baseline: _Verdict, level: float) -> dict[str, float]:
+        columns = {}
+        for metric in self.metrics:
+            if metric.is_per_user:
+                gains = metric.by_user(self.hits) - metric.by_user(baseline.hits)
+                mean, margin = (
+                    gains.mean(),
+                    stdtrit(len(gains) - 1, (1 + level) / 2) * standard_error(gains),
+                )
+                columns[f"{metric.name} diff"] = mean
+                columns[f"{metric.name} low"] = mean - margin
+                columns[f"{metric.name} high"] = mean + margin
+        return columns
+
+
+def standard_error(values: np.ndarray) -> float:
+    """Of the mean; NaN for a single value."""
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
+
+
+def _check_contender(model: Any) -> None:
+    if not (isinstance(model, Recommender) or is_frame(model)):
+        raise TypeError(
+            f"expected a swar model or a frame of user, item and rank, not {type(model).__name__}"
+        )
+
+
+def _seen_by(models: list[Recommender], train: Interactions) -> Interactions:
+    """The rows whose items one of the models will not recommend to their user again."""
+    targets = [train._has_event(model.target_events, "target_events") for model in models]
+    rows = np.any(targets, axis=0) if targets else True
+    return train if np.all(rows) else train._select(np.asarray(rows))

@@ -1,0 +1,1 @@
+"""The arrays that the kernels read, and their making from a log."""

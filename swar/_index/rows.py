@@ -1,0 +1,109 @@
+"""Sparse rows as the kernels read them, and the few operations that build the index."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swar import _core
+from swar._data.ids import Codes
+
+Reals = NDArray[np.float64]
+
+
+class Rows(NamedTuple):
+    """Row i is `columns[offsets[i]:offsets[i + 1]]`, with the same slice of `values`."""
+
+    offsets: NDArray[np.int64]
+    columns: Codes
+    values: Reals | None = None
+
+    @classmethod
+    def grouped(cls, rows: Codes, columns: Codes, count: int, values: Reals | None = None) -> Rows:
+        """`count` rows from (row, column) pairs, which keep their order within a row."""
+        offsets = _offsets(tally(rows, count))
+        result = cls(offsets, np.empty_like(columns), _empty_like(values))
+        _core.group_entries(rows, columns, values, offsets.copy(), result.columns, result.values)
+        return result
+
+    @classmethod
+    def sorted(
+        cls, rows: Codes, columns: Codes, shape: tuple[int, int], values: Reals | None
+    ) -> Rows:
+        """As `grouped`, with each row's columns ascending. It may share the given arrays."""
+        if _core.are_in_order(rows, columns):
+            starts = np.arange(shape[0] + 1, dtype=np.int32)
+            return cls(rows.searchsorted(starts).astype(np.int64), columns, values)
+        return cls.grouped(columns, rows, shape[1], values).transposed(shape[0])
+
+    @classmethod
+    def single(cls, columns: np.ndarray, values: Reals | None = None) -> Rows:
+        """One row."""
+        return cls(np.array([0, len(columns)], np.int64), columns.astype(np.int32), values)
+
+    @property
+    def reals(self) -> Reals:
+        """The values of rows that are known to have them."""
+        assert self.values is not None
+        return self.values
+
+    def lengths(self) -> NDArray[np.int64]:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def longest(self) -> int:
+        return int(self.lengths().max(initial=0))
+
+    def transposed(self, count: int) -> Rows:
+        """A row for each of `count` columns, listing in order the rows that hold it."""
+        rows = np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), self.lengths())
+        return Rows.grouped(self.columns, rows, count, self.values)
+
+    def relabelled(self, labels: Codes) -> Rows:
+        """Columns mapped to `labels`. Negative ones go; a run of equals keeps its largest value."""
+        offsets = np.zeros_like(self.offsets)
+        columns, values = np.empty_like(self.columns), _empty_like(self.values)
+        _core.relabel_entries(self, labels, offsets, columns, values)
+        size = offsets[-1]
+        return Rows(offsets, columns[:size], None if values is None else values[:size])
+
+    def alike_together(self) -> Codes:
+        """An order of the rows by their two smallest columns."""
+        leading = np.empty(len(self.offsets) - 1, np.int64)
+        _core.leading_columns(self, leading)
+        return np.argsort(leading, kind="stable").astype(np.int32)
+
+    def reordered(self, order: Codes) -> Rows:
+        """The same rows in another order."""
+        columns, values = np.empty_like(self.columns), _empty_like(self.values)
+        _core.take_rows(self, order, columns, values)
+        return Rows(_offsets(self.lengths()[order]), columns, values)
+
+    def youngest(self, limit: int, *, same_draw: bool = False) -> NDArray[np.bool_]:
+        """Marks each row's `limit` entries of least value (age). A fixed draw breaks ties."""
+        kept = np.ones(len(self.columns), bool)
+        _core.mark_youngest(self, limit, self.longest(), same_draw, kept.view(np.uint8))
+        return kept
+
+    def trimmed(self, limit: int, kept: NDArray[np.bool_]) -> Rows:
+        """The entries that `youngest(limit)` marked."""
+        values = None if self.values is None else self.values[kept]
+        return Rows(_offsets(np.minimum(self.lengths(), limit)), self.columns[kept], values)
+
+
+def tally(codes: Codes, count: int) -> NDArray[np.int64]:
+    """As `np.bincount`, but without its 64-bit copy of the codes."""
+    counts = np.zeros(count, np.int64)
+    _core.tally_codes(codes, counts)
+    return counts
+
+
+def _offsets(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def _empty_like(values: Reals | None) -> Reals | None:
+    return None if values is None else np.empty_like(values)

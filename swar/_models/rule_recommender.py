@@ -1,0 +1,238 @@
+"""The paper's recommender and its general form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swar._common.options import check_choice, check_flag, check_float, check_int
+from swar._common.warning import warn
+from swar._data.interactions import Interactions
+from swar._data.times import is_dated
+from swar._index.rows import Reals
+from swar._models.base import Fitted, Recommender, optional_count
+from swar._scoring.terms import Formula
+
+Duration = str | float | timedelta | np.timedelta64
+
+# Within these limits no term overflows double precision.
+MAX_POWER = 5
+MAX_SIMILARITY_POWER = 10
+MAX_CROWDING_PENALTY = 2
+MAX_EVENT_WEIGHT = 1e9
+MAX_BASE_RATE = 1e6
+MAX_ANTECEDENT = 32
+
+UNIX_SECONDS = (1e8, 1e10)  # the years 1973 to 2286
+
+
+class RuleRecommender(Recommender):
+    """Similarity-weighted association rules (Letham, 2013), scored exactly.
+
+    An item's score is the sum, over the antecedents in a history, of the rule's confidence among
+    users weighted by their similarity to that history. The defaults are the paper's method.
+
+    Parameters
+    ----------
+    similarity : "cosine", or None to weigh all users alike.
+    adjustment : K, added to each confidence's denominator to shrink rare rules.
+    target_events : The event types that count as taking an item; None is any.
+    max_antecedent : The most features in one antecedent.
+    min_support : How many other users must hold an antecedent of two or more features.
+    length_penalty : Similarity is divided by the neighbour's number of features to this power.
+    idf_power : A shared feature counts as its support to minus this power.
+    similarity_power : Similarity is raised to this power.
+    relative_similarity : Whether to divide the similarities by their largest.
+    support_power : A rule counts as its antecedent's support to this power.
+    vote_penalty : A neighbour's vote is divided by their number of targets to this power.
+    popularity_penalty : A score is divided by the item's popularity to this power.
+    crowding_penalty : A neighbour's vote is divided by the mean score of their items to this power.
+    base_rate : The share of the votes expected by chance that is taken off a score.
+    max_neighbors : Only this many of the largest votes count, and those tied with the last.
+    half_life : A feature's weight halves with every so many later times in its history.
+    trend_half_life : A neighbour's target fades by half in this duration, such as "14 days".
+        For times that are numbers, a number is in their unit, and a duration needs Unix seconds.
+    sequence_half_life : In a rule, a neighbour's item counts only if they took it after the
+        antecedent, and half as much for every so many of their times between the two.
+    sequence_floor : The share of a vote that counts whatever the order.
+    momentum_half_life : A score is multiplied by the share of the item's takers who are new,
+        where newness fades by half in this duration.
+    momentum_power : That share is raised to this power.
+    event_weights : A weight for the features of each event type; those left out weigh 1.
+    max_history : Only each user's latest so many features count.
+    max_users_per_feature : Only a fixed sample of so many of a feature's holders counts.
+    n_jobs : Threads; None is every core.
+
+    Examples
+    --------
+    >>> log = Interactions.from_baskets([["A", "B"], ["A", "B", "C"], ["A", "D"]])
+    >>> RuleRecommender(adjustment=1).fit(log).recommend_for(["A", "B"]).round(3)
+      item  score  rank
+    0    C  0.536     1
+    1    D  0.151     2
+    """
+
+    def __init__(
+        self,
+        *,
+        similarity: str | None = "cosine",
+        adjustment: float = 4,
+        target_events: Any = None,
+        max_antecedent: int = 1,
+        min_support: int = 2,
+        length_penalty: float = 0.5,
+        idf_power: float = 0,
+        similarity_power: float = 1,
+        relative_similarity: bool = False,
+        support_power: float = 0,
+        vote_penalty: float = 0,
+        popularity_penalty: float = 0,
+        crowding_penalty: float = 0,
+        base_rate: float = 0,
+        max_neighbors: int | None = None,
+        half_life: float | None = None,
+        trend_half_life: Duration | None = None,
+        sequence_half_life: float | None = None,
+        sequence_floor: float = 0,
+        momentum_half_life: Duration | None = None,
+        momentum_power: float = 1,
+        event_weights: Mapping[Any, float] | None = None,
+        max_history: int | None = None,
+        max_users_per_feature: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            target_events=target_events,
+            max_history=max_history,
+            max_users_per_feature=max_users_per_feature,
+            n_jobs=n_jobs,
+        )
+        self.similarity = similarity
+        self.adjustment = adjustment
+        self.max_antecedent = max_antecedent
+        self.min_support = min_support
+        self.length_penalty = length_penalty
+        self.idf_power = idf_power
+        self.similarity_power = similarity_power
+        self.relative_similarity = relative_similarity
+        self.support_power = support_power
+        self.vote_penalty = vote_penalty
+        self.popularity_penalty = popularity_penalty
+        self.crowding_penalty = crowding_penalty
+        self.base_rate = base_rate
+        self.max_neighbors = max_neighbors
+        self.half_life = half_life
+        self.trend_half_life = trend_half_life
+        self.sequence_half_life = sequence_half_life
+        self.sequence_floor = sequence_floor
+        self.momentum_half_life = momentum_half_life
+        self.momentum_power = momentum_power
+        self.event_weights = event_weights
+
+    def _formula(self, log: Interactions) -> Formula:
+        power = self._number("similarity_power", 0, MAX_SIMILARITY_POWER)
+        if check_choice("similarity", self.similarity, ("cosine", None)) is None:
+            power = 0.0
+        if self.sequence_half_life is not None:
+            _times_for("sequence_half_life", self.sequence_half_life, log)
+        return Formula(
+            adjustment=check_float("adjustment", self.adjustment, minimum=0),
+            similarity_power=power,
+            query_power=power / 2,
+            length_power=power * self._power("length_penalty"),
+            idf_power=self._power("idf_power"),
+            support_power=self._power("support_power"),
+            vote_penalty=self._power("vote_penalty"),
+            popularity_penalty=self._power("popularity_penalty"),
+            crowding_penalty=self._number("crowding_penalty", 0, MAX_CROWDING_PENALTY),
+            base_rate=self._number("base_rate", 0, MAX_BASE_RATE),
+            relative_similarity=check_flag("relative_similarity", self.relative_similarity),
+            max_neighbors=optional_count("max_neighbors", self.max_neighbors),
+            max_antecedent=check_int(
+                "max_antecedent", self.max_antecedent, minimum=1, maximum=MAX_ANTECEDENT
+            ),
+            min_support=check_int("min_support", self.min_support, minimum=1),
+            half_life=_steps("half_life", self.half_life),
+            sequence_half_life=_steps("sequence_half_life", self.sequence_half_life),
+            sequence_floor=self._number("sequence_floor", 0, 1),
+            trend_half_life=_duration("trend_half_life", self.trend_half_life, log),
+            momentum_half_life=_duration("momentum_half_life", self.momentum_half_life, log),
+            momentum_power=self._power("momentum_power"),
+            event_weights=_event_weights(self.event_weights, log),
+        )
+
+    def _number(self, name: str, minimum: float, maximum: float) -> float:
+        return check_float(name, getattr(self, name), minimum=minimum, maximum=maximum)
+
+    def _power(self, name: str) -> float:
+        return self._number(name, -MAX_POWER, MAX_POWER)
+
+    def _warn_of_surprises(self, state: Fitted) -> None:
+        super()._warn_of_surprises(state)
+        if self.half_life is not None and state.index.log._time is None:
+            warn(
+                f"half_life={self.half_life!r} cannot age the users of a log without times; "
+                "it applies only to the histories given to recommend_for and explain_for"
+            )
+
+
+def _steps(name: str, value: object) -> float | None:
+    return None if value is None else check_float(name, value, above=0)
+
+
+def _times_for(name: str, value: object, log: Interactions) -> np.ndarray:
+    if log._time is None:
+        raise ValueError(f"{name}={value!r} needs times, but the log has none; name a time column")
+    return log._time
+
+
+def _duration(name: str, value: object, log: Interactions) -> float | None:
+    """In the unit of the log's times, which for dates is the microsecond."""
+    if value is None:
+        return None
+    times = _times_for(name, value, log)
+    dated = is_dated(times)
+    if isinstance(value, str | timedelta | np.timedelta64):
+        seconds = _seconds(value)
+        if seconds > 0 and not dated and not UNIX_SECONDS[0] <= times.max() <= UNIX_SECONDS[1]:
+            raise ValueError(
+                f"{name}={value!r} needs dates or Unix seconds, but the log's times are numbers "
+                f"such as {times.max()}; give {name} as a number in their unit"
+            )
+        if seconds > 0:
+            return seconds * 1e6 if dated else seconds
+    elif not dated:
+        return check_float(name, value, above=0)
+    raise ValueError(
+        f"{name} must be a positive duration with its unit, such as '14 days', not {value!r}"
+    )
+
+
+def _seconds(duration: str | timedelta | np.timedelta64) -> float:
+    """NaN for what is no duration."""
+    if isinstance(duration, str) and not duration.strip("0123456789.+ "):
+        return np.nan  # pandas would read a bare number as nanoseconds
+    try:
+        return float(pd.Timedelta(duration) / pd.Timedelta(seconds=1))
+    except (ValueError, OverflowError):
+        return np.nan
+
+
+def _event_weights(weights: Any, log: Interactions) -> Reals | None:
+    """By event code."""
+    if weights is not None and not isinstance(weights, Mapping):
+        raise TypeError(f"event_weights must map event types to weights, not {weights!r}")
+    if not weights:
+        return None
+    codes = log._event_codes(list(weights), "event_weights")
+    assert log._event is not None
+    by_code = np.ones(len(log._event.ids))
+    by_code[codes] = [
+        check_float(f"event_weights[{event!r}]", weight, minimum=0, maximum=MAX_EVENT_WEIGHT)
+        for event, weight in weights.items()
+    ]
+    return by_code

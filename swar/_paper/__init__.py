@@ -1,0 +1,1 @@
+"""The data and the experiments of Letham (2013)."""

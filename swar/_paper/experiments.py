@@ -1,0 +1,79 @@
+"""The experiments of Letham (2013), on any log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from swar._common.options import check_float
+from swar._common.plotting import axes, literal
+from swar._evaluation.comparison import compare
+from swar._evaluation.plots import BLUE, RED
+from swar._models.base import Recommender
+from swar._models.baselines import ItemCF, Popularity, UserCF
+from swar._models.rule_recommender import RuleRecommender
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+CONFIDENCES = {"Similarity-weighted adjusted confidence": "cosine", "Adjusted confidence": None}
+ADJUSTMENTS = (0, 1, 2, 3, 4, 6, 8, 10, 15, 20, 25, 30)
+
+
+def paper_methods(**options: Any) -> dict[str, Recommender]:
+    """The seven methods of Table 1, in its order, with the `options` that all models take."""
+    return {
+        "Similarity-weighted adjusted confidence, K = 4": RuleRecommender(**options),
+        "Adjusted confidence, K = 10": RuleRecommender(similarity=None, adjustment=10, **options),
+        "Similarity-weighted confidence": RuleRecommender(adjustment=0, **options),
+        "User-based filtering": UserCF(**options),
+        "Confidence": RuleRecommender(similarity=None, adjustment=0, **options),
+        "Frequency": Popularity(**options),
+        "Item-based filtering": ItemCF(**options),
+    }
+
+
+def adjustment_curves(
+    train: Any, test: Any, metric: str, adjustments: Iterable[float], items: Any, **options: Any
+) -> pd.DataFrame:
+    """Figure 1's data: the metric with a row for each K and a column for each confidence."""
+    models = {
+        (name, adjustment): RuleRecommender(similarity=similarity, adjustment=adjustment, **options)
+        for adjustment in adjustments
+        for name, similarity in CONFIDENCES.items()
+    }
+    scores = compare(models, train, test, metrics=[metric], items=items)[metric]
+    return scores.set_axis(pd.MultiIndex.from_tuples(models)).unstack(0)[list(CONFIDENCES)]
+
+
+def plot_adjustment(
+    train: Any,
+    test: Any,
+    *,
+    metric: str = "map@1000",
+    adjustments: Iterable[float] = ADJUSTMENTS,
+    items: Any = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """Draw the paper's Figure 1: a metric against K, with and without similarity weighting.
+
+    It fits on `train` and scores on `test` for each K in `adjustments`. `items` limits the
+    candidates, and other options, such as `target_events`, go to `RuleRecommender`.
+    """
+    values = list(adjustments) if isinstance(adjustments, Iterable) else []
+    if not values:
+        raise ValueError(f"adjustments must list the values of K to try, not {adjustments!r}")
+    values = [check_float("adjustments", value, minimum=0) for value in values]
+    if varied := sorted({"similarity", "adjustment"} & options.keys()):
+        raise TypeError(f"the plot varies {varied[0]}, so it cannot be given")
+    ax = axes(ax, (6.5, 4))
+    curves = adjustment_curves(train, test, metric, values, items, **options)
+    for name, colour, marker in zip(curves, (RED, BLUE), "os", strict=True):
+        ax.plot(curves.index, curves[name], color=colour, marker=marker, markersize=4, label=name)
+    ax.set(xlabel="Adjustment K", ylabel=literal(metric))
+    ax.legend(frameon=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

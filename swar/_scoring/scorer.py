@@ -1,0 +1,202 @@
+"""Running the kernels on queries: one inline, or blocks of them on threads or a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swar import _core
+from swar._common.parallel import Control, map_tasks, thread_count
+from swar._data.ids import MISSING, Codes
+from swar._index.rows import Reals, Rows
+from swar._scoring.terms import Terms
+
+Workspace = TypeVar("Workspace", _core.Ranker, _core.Explainer)
+
+LANES = 32  # queries that the kernel sieves together
+MAX_TASK_QUERIES = 1024
+MAX_TASK_ROWS = 2**18
+TASKS_PER_THREAD = 4
+CLUSTER_THREADS = 16  # a guess, which only sizes the tasks
+
+_UNSTOPPED = Control()
+
+
+class Queries(NamedTuple):
+    """Query k is row `rows[k]` of each table of rows; a row that a table lacks is empty."""
+
+    rows: Codes
+    histories: Rows | None  # features, with ages if they count; an unknown one is past the last
+    known: bool  # whether the rows are the log's users
+    seen: Rows  # the ranks of its own target items
+    exclude_seen: bool = True
+    excluded: Rows | None = None  # item ranks
+    allowed: NDArray[np.uint8] | None = None  # by item rank
+    candidates: Codes | None = None  # the allowed ranks, ascending
+    fill: bool = True
+
+
+class Ranked(NamedTuple):
+    """A row for each query and a column for each rank."""
+
+    items: Codes  # the log's item codes, MISSING after a short list
+    scores: Reals
+    reasons: Codes  # then by reason and member: features, padded with MISSING
+    contributions: Reals  # then by reason
+
+
+class Explained(NamedTuple):
+    """A row for each antecedent."""
+
+    features: Codes  # by member, padded with MISSING
+    confidences: Reals
+    supports: NDArray[np.int64]
+    contributions: Reals
+
+
+class Scorer:
+    """A formula over an index. Any number of threads may use it at once."""
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self._formula = _core.FormulaView(terms)
+        self._idle: dict[type, list[Any]] = {_core.Ranker: [], _core.Explainer: []}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.terms,)
+
+    def rank_blocks(
+        self,
+        queries: Queries,
+        n: int,
+        reasons: int = 0,
+        *,
+        block_size: int,
+        n_jobs: int | None,
+        client: Any = None,
+    ) -> Generator[Ranked, None, None]:
+        """Yield the lists of `block_size` queries at a time, in order. There is always a block."""
+        count = len(queries.rows)
+        candidates = self.terms.item_codes if queries.candidates is None else queries.candidates
+        n = min(n, len(candidates))
+        if count <= 1 and client is None:
+            yield self.rank(queries, range(count), n, reasons, _UNSTOPPED)
+            return
+        starts = range(0, max(count, 1), block_size)
+        blocks = [range(start, min(start + block_size, count)) for start in starts]
+        order = _alike_together(queries, block_size)
+        threads = thread_count(n_jobs) if client is None else CLUSTER_THREADS
+        tasks = [list(_split(block, count, n * (1 + reasons), threads)) for block in blocks]
+        results = map_tasks(
+            _rank_task,
+            (self, queries._replace(rows=queries.rows[order]), n, reasons),
+            [task for block_tasks in tasks for task in block_tasks],
+            n_jobs=n_jobs,
+            client=client,
+            label="recommending",
+        )
+        with closing(results):  # type: ignore[type-var]
+            for block, block_tasks in zip(blocks, tasks, strict=True):
+                ranked = self._allocate(len(block), n, reasons)
+                for task, part in zip(block_tasks, islice(results, len(block_tasks)), strict=True):
+                    places = order[task.start : task.stop] - block.start
+                    for field in range(len(ranked)):
+                        ranked[field][places] = part[field]
+                yield ranked
+
+    def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:
+        """The lists of a range of queries, on this thread. `n` is at most the candidates."""
+        ranked = self._allocate(len(task), n, reasons)
+        if not ranked.items.size:
+            return ranked
+        view = _core.QueriesView(queries)
+        with self._workspace(_core.Ranker) as ranker:
+            ranker.rank(view, task.start, control.stop, ranked.items, ranked.scores)
+        ranked.reasons.fill(MISSING)
+        if reasons and not control.stop[0]:
+            ranks = self.terms.item_ranks[np.where(ranked.scores > 0, ranked.items, MISSING)]
+            with self._workspace(_core.Explainer) as explainer:
+                explainer.find_reasons(
+                    view, task.start, control.stop, ranks, ranked.reasons, ranked.contributions
+                )
+        return ranked
+
+    def explain(self, queries: Queries, item_rank: int) -> Explained:
+        """The first query's antecedents and their rules for an item."""
+        with self._workspace(_core.Explainer) as explainer:
+            count = explainer.prepare(_core.QueriesView(queries), 0)
+            explained = Explained(
+                np.full((count, self.terms.formula.max_antecedent), MISSING, np.int32),
+                np.empty(count),
+                np.empty(count, np.int64),
+                np.empty(count),
+            )
+            explainer.explain(item_rank, *explained)
+        return explained
+
+    def _allocate(self, count: int, n: int, reasons: int) -> Ranked:
+        return Ranked(
+            np.empty((count, n), np.int32),
+            np.empty((count, n)),
+            np.empty((count, n, reasons, self.terms.formula.max_antecedent), np.int32),
+            np.zeros((count, n, reasons)),
+        )
+
+    @contextmanager
+    def _workspace(self, kind: type[Workspace]) -> Iterator[Workspace]:
+        """Reuse saves each query a pass over the catalogue. One that failed is not put back."""
+        try:
+            workspace = self._idle[kind].pop()
+        except IndexError:
+            workspace = kind(self._formula)
+        yield workspace
+        self._idle[kind].append(workspace)
+
+
+class PopularityScorer(Scorer):
+    """No rule fires: the lists are all fill, and an item's score is its popularity."""
+
+    def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:
+        all_fill = queries._replace(histories=None, fill=True)
+        ranked = super().rank(all_fill, task, n, reasons, control)
+        if not control.stop[0]:
+            ranked.scores[:] = self._popularity(self.terms.item_ranks[ranked.items])
+            if not queries.fill:
+                ranked.items[ranked.scores == 0] = MISSING
+        return ranked
+
+    def explain(self, queries: Queries, item_rank: int) -> Explained:
+        """One rule, whose antecedent is empty."""
+        popularity = self._popularity(np.array([item_rank])).astype(np.float64)
+        users = len(self.terms.similarity_scales)
+        nothing = np.full((1, 1), MISSING, np.int32)
+        return Explained(nothing, popularity / users, np.array([users]), popularity)
+
+    def _popularity(self, ranks: np.ndarray) -> np.ndarray:
+        return self.terms.takers.offsets[ranks + 1] - self.terms.takers.offsets[ranks]
+
+
+def _rank_task(shared: tuple[Scorer, Queries, int, int], task: range, control: Control) -> Ranked:
+    scorer, queries, n, reasons = shared
+    return scorer.rank(queries, task, n, reasons, control)
+
+
+def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
+    """Each block's queries in the order of their rows, in which the index has alike users near."""
+    blocks = np.arange(len(queries.rows)) // block_size
+    return np.argsort(blocks << 32 | queries.rows + 1)
+
+
+def _split(block: range, count: int, row_size: int, threads: int) -> Iterator[range]:
+    """Tasks shrink towards the last of `count` queries, so that the threads finish together."""
+    largest = max(1, min(MAX_TASK_QUERIES, MAX_TASK_ROWS // max(row_size, 1)))
+    while block:
+        groups = (count - block.start) // (LANES * TASKS_PER_THREAD * threads) + 1
+        size = min(LANES * groups, largest)
+        yield block[:size]
+        block = block[size:]

@@ -1,0 +1,122 @@
+"""Choosing a recommender's options against a ranking metric."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swar._common.options import check_flag, check_int
+from swar._common.parallel import progress_bar
+from swar._data.interactions import Interactions, as_interactions
+from swar._evaluation.judging import Judge, candidate_ids
+from swar._evaluation.metrics import Metric
+from swar._evaluation.splitting import seeded_generator
+from swar._models.rule_recommender import RuleRecommender
+from swar._tuning.optimiser import Optimiser
+from swar._tuning.search_space import SearchSpace
+from swar._tuning.validation import validation_folds
+
+TRIALS_PER_OPTION = 5
+MAX_BUDGET = 100_000
+FIRST_BOLDNESS = 1.5
+
+
+def tune(
+    train: Any,
+    *,
+    metric: str = "ndcg@20",
+    validation: Any = None,
+    budget: int | None = None,
+    random_state: int | None = 0,
+    items: Any = None,
+    exclude_seen: bool = True,
+    **fixed: Any,
+) -> RuleRecommender:
+    """Search the options of `RuleRecommender`, and return the best model fitted on all of `train`.
+
+    `validation` should mirror how the model will be used: "last" holds out each user's last items
+    (the default where the log has times), "time" the last tenth of the events, and "random" a
+    fifth of each user's items. A pair of logs gives a split of your own.
+
+    `budget` is the number of settings tried, by default five for each option that is searched;
+    the first is the paper's. `metric`, `items` and `exclude_seen` are as in `evaluate`. Any other
+    option, such as `target_events` or `n_jobs`, goes to the model and is not searched. `tuning_`
+    on the result is a table of the trials.
+    """
+    log, goal = as_interactions(train), Metric.parse(metric)
+    if not goal.is_per_user:
+        raise ValueError(f"metric={metric!r} ignores relevance, so it cannot guide a search")
+    if budget is not None:
+        budget = check_int("budget", budget, minimum=1, maximum=MAX_BUDGET)
+    items, exclude_seen = candidate_ids(items), check_flag("exclude_seen", exclude_seen)
+    generator = seeded_generator(random_state)
+    final = RuleRecommender().set_params(**fixed).fit(log)
+    splits = validation_folds(log, validation, final.target_events, exclude_seen, generator)
+    folds = [_Fold(*split, fixed, items, exclude_seen) for split in splits]
+
+    space = SearchSpace(log, fixed)
+    budget = budget or max(1, TRIALS_PER_OPTION * len(space.low))
+    optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
+    trials: list[dict[str, Any]] = []
+    scores: list[float] = []
+    with progress_bar("tuning", budget) as bar:
+
+        def score(options: dict[str, Any]) -> float:
+            trials.append(options)
+            scores.append(np.concatenate([fold.by_user(options, goal) for fold in folds]).mean())
+            bar.update()
+            return scores[-1]
+
+        score({})
+        for trial in range(budget - 1 if len(space.low) else 0):
+            boldness = FIRST_BOLDNESS * (1 - trial / budget)
+            point = starts[trial] if trial < len(starts) else optimiser.propose(boldness)
+            optimiser.record(point, score(space.options(point)))
+
+    final = final._with_params(**trials[int(np.argmax(scores))])
+    final.tuning_ = _trial_table(trials, goal, scores)
+    return final
+
+
+class _Fold:
+    """A model fitted on one split, whose index serves every trial."""
+
+    def __init__(
+        self,
+        train: Interactions,
+        test: Interactions,
+        fixed: dict[str, Any],
+        items: Any,
+        exclude_seen: bool,
+    ) -> None:
+        self._model = RuleRecommender(**_for_events_of(train, fixed))
+        with warnings.catch_warnings(action="ignore"):  # the fit on the whole log gave them
+            self._model.fit(train)
+        self._judge = Judge(test, None, items, exclude_seen)
+
+    def by_user(self, options: dict[str, Any], metric: Metric) -> np.ndarray:
+        model = self._model._with_params(**_for_events_of(self._model._log, options))
+        return metric.by_user(self._judge.hits_of_model(model, metric.k))
+
+
+def _for_events_of(log: Interactions, options: dict[str, Any]) -> dict[str, Any]:
+    """Without the weights of rare event types that a fold happens to lack."""
+    if not options.get("event_weights") or log._event is None:
+        return options
+    weights, present = options["event_weights"], set(log._event.ids.values.tolist())
+    return options | {
+        "event_weights": {event: weights[event] for event in weights if event in present}
+    }
+
+
+def _trial_table(trials: list[dict[str, Any]], metric: Metric, scores: list[float]) -> pd.DataFrame:
+    """A column for each option that was searched, and one for each event type's weight."""
+    defaults = RuleRecommender().get_params()
+    searched = [name for name in defaults if any(name in options for options in trials)]
+    columns = {name: [options.get(name, defaults[name]) for options in trials] for name in searched}
+    weights = pd.DataFrame([each or {} for each in columns.pop("event_weights", [])])
+    table = pd.DataFrame({"trial": np.arange(1, len(trials) + 1), metric.name: scores, **columns})
+    return table.join(weights.fillna(1).add_prefix("weight of "))

@@ -1,0 +1,169 @@
+"""The options that `tune` searches, their ranges, and the settings that it starts from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from swar._data.interactions import Interactions
+from swar._data.times import is_dated
+from swar._models.rule_recommender import MAX_POWER
+
+MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
+MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One option's range. A `geometric` axis moves by factors of `step`."""
+
+    low: float
+    start: float
+    high: float
+    step: float
+    geometric: bool = False
+    off_at_high: bool = False  # whether the top of the range stands for None
+
+    def coordinate(self, value: float) -> float:
+        return np.log(value) / np.log(self.step) if self.geometric else value / self.step
+
+    def value(self, coordinate: float) -> float | None:
+        if self.off_at_high and coordinate >= self.coordinate(self.high):
+            return None
+        return (
+            _rounded(self.step**coordinate) if self.geometric else round(coordinate * self.step, 2)
+        )
+
+
+def _fading(low: float, high: float) -> Axis:
+    return Axis(low, high, high, 2.5, geometric=True, off_at_high=True)
+
+
+# length_penalty is searched as its product with similarity_power, which is what acts.
+AXES = {
+    "adjustment": Axis(0.03, 6, 1000, 3, geometric=True),
+    "support_power": Axis(-0.6, 0.2, 1, 0.15),
+    "vote_penalty": Axis(-0.5, 0.15, 1.3, 0.15),
+    "popularity_penalty": Axis(-0.7, 0.2, 0.8, 0.08),
+    "base_rate": Axis(0, 0.3, 1.8, 0.3),
+    "crowding_penalty": Axis(0, 0, 1.2, 0.2),
+    "max_neighbors": Axis(50, 1000, 4000, 3, geometric=True, off_at_high=True),
+}
+SIMILARITY_AXES = {
+    "similarity_power": Axis(0.1, 0.6, 4, 1.6, geometric=True),
+    "length_penalty": Axis(0, 0.55, 3.5, 0.15),
+    "idf_power": Axis(0, 0.3, 1.8, 0.3),
+}
+# The two half-lives that are durations are in spans of the log.
+TIME_AXES = {
+    "half_life": _fading(0.3, 200),
+    "trend_half_life": _fading(0.001, 2),
+    "momentum_half_life": _fading(0.001, 2),
+    "momentum_power": Axis(0.1, 0.8, 1.6, 0.2),
+    "sequence_half_life": _fading(0.3, 300),
+    "sequence_floor": Axis(0.003, 0.05, 1, 3, geometric=True),
+}
+EVENT_AXIS = Axis(0.05, 1, 20, 2.5, geometric=True)
+DURATIONS = ("trend_half_life", "momentum_half_life")
+SWITCHED_ON_BY = {"momentum_power": "momentum_half_life", "sequence_floor": "sequence_half_life"}
+
+# Each start departs from the axes' own in a few options.
+_UNCROWDED = {"crowding_penalty": 0.6, "vote_penalty": 0.3, "popularity_penalty": 0.25}
+STARTS: tuple[dict[str, float], ...] = (
+    {},
+    _UNCROWDED | {"similarity_power": 0.4, "length_penalty": 0.35, "base_rate": 0.8},
+    _UNCROWDED | {"adjustment": 0.5, "length_penalty": 0.7, "idf_power": 0.8},
+    {"similarity_power": 0.25, "length_penalty": 0.3, "idf_power": 0, "base_rate": 0.1},
+    {"similarity_power": 1.5, "length_penalty": 1.2, "popularity_penalty": 0.1},
+    {"popularity_penalty": 0, "base_rate": 0, "support_power": 0, "max_neighbors": 4000},
+)
+_NEXT_ITEM = {"popularity_penalty": 0.1, "base_rate": 0, "support_power": 0, "vote_penalty": 0}
+_NEXT_PERIOD = {"similarity_power": 1, "length_penalty": 0.8, "vote_penalty": 0.7}
+_NEXT_PERIOD |= {"adjustment": 25, "popularity_penalty": 0.1, "max_neighbors": 4000}
+TIME_STARTS: tuple[dict[str, float], ...] = (
+    _NEXT_ITEM | {"half_life": 3},
+    _NEXT_ITEM | {"half_life": 4, "sequence_half_life": 15},
+    _NEXT_ITEM | {"half_life": 1, "sequence_half_life": 2},
+    _NEXT_PERIOD | {"trend_half_life": 0.05},
+    _NEXT_PERIOD | {"momentum_half_life": 0.02},
+    _NEXT_PERIOD | {"momentum_half_life": 0.004},
+    _NEXT_PERIOD | {"momentum_half_life": 0.08, "half_life": 4, "sequence_half_life": 3},
+)
+
+
+class SearchSpace:
+    """A box with one coordinate for each option that applies to the log and is not fixed."""
+
+    def __init__(self, log: Interactions, fixed: Mapping[str, Any]) -> None:
+        self._fixed = dict(fixed)
+        axes, self._starts = dict(AXES), STARTS
+        if fixed.get("similarity", "cosine") is not None:
+            axes |= SIMILARITY_AXES
+        self._span, self._dated = 0.0, False
+        if log._time is not None:
+            self._dated = is_dated(log._time)
+            span = log._time.max() - log._time.min()
+            self._span = float(span / np.timedelta64(1, "D") if self._dated else span)
+        if self._span:
+            axes, self._starts = axes | TIME_AXES, STARTS[:1] + TIME_STARTS + STARTS[1:]
+        self._events = [] if "event_weights" in fixed else _weighted_events(log)
+        self._axes: dict[Any, Axis] = {
+            name: axis for name, axis in axes.items() if name not in fixed
+        }
+        self._axes |= {("event", event): EVENT_AXIS for event in self._events}
+        self.low = np.array([axis.coordinate(axis.low) for axis in self._axes.values()])
+        self.high = np.array([axis.coordinate(axis.high) for axis in self._axes.values()])
+
+    def starts(self) -> list[np.ndarray]:
+        points = (
+            tuple(axis.coordinate(start.get(name, axis.start)) for name, axis in self._axes.items())
+            for start in self._starts
+        )
+        return [np.array(point) for point in dict.fromkeys(points)]
+
+    def options(self, point: np.ndarray) -> dict[str, Any]:
+        """The searched options of `RuleRecommender` at a point, rounded to be easy to read."""
+        options: dict[Any, Any] = {
+            name: axis.value(coordinate)
+            for (name, axis), coordinate in zip(self._axes.items(), point.tolist(), strict=True)
+        }
+        known = options | self._fixed
+        if "length_penalty" in options:
+            penalty = options["length_penalty"] / (known["similarity_power"] or 1)
+            options["length_penalty"] = min(round(penalty, 2), MAX_POWER)
+        if "relative_similarity" not in known and known.get("similarity", "cosine") is not None:
+            options["relative_similarity"] = True
+        if options.get("max_neighbors"):
+            options["max_neighbors"] = round(options["max_neighbors"])
+        if "max_neighbors" in options and known["crowding_penalty"]:
+            options["max_neighbors"] = min(options["max_neighbors"] or MAX_CROWD, MAX_CROWD)
+        for name in DURATIONS:
+            if options.get(name):
+                options[name] = self._duration(options[name])
+        for name, switch in SWITCHED_ON_BY.items():
+            if known.get(switch) is None:
+                options.pop(name, None)
+        if self._events:
+            options["event_weights"] = {
+                event: options.pop(("event", event)) for event in self._events
+            }
+        return options
+
+    def _duration(self, spans: float) -> str | float:
+        length = _rounded(spans * self._span)
+        return f"{np.format_float_positional(length, trim='-')} days" if self._dated else length
+
+
+def _weighted_events(log: Interactions) -> list[Any]:
+    """All but the commonest type, against which the others are weighed."""
+    if log._event is None:
+        return []
+    by_count = np.argsort(-np.bincount(log._event.codes), kind="stable")
+    return log._event.ids.values[by_count[1 : MAX_WEIGHTED_EVENTS + 1]].tolist()
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
