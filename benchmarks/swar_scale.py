@@ -13,6 +13,7 @@ from swar_accuracy import PROTOCOLS
 from swar_speed import LIST_LENGTH, protocol_of
 
 import swar
+from swar._models.base import fitted_state
 
 SIZES = (500_000, 5_000_000, 50_000_000)  # events
 EVENTS_PER_USER, EVENTS_PER_ITEM, EVENTS_PER_BOT_EVENT = 25, 50, 100
@@ -56,7 +57,8 @@ def growth(events: int, threads: int) -> dict[str, object]:
     model.fit(frame[:1000]).recommend()  # imports what it needs
     with peak_memory() as fitting:
         fit = timed(partial(model.fit, frame))
-    everyone = model._log.users
+    schema = fitted_state(model).index.schema
+    everyone = schema.users.values
     users = everyone[:: -(-len(everyone) // QUERIED_USERS)]
     with peak_memory() as serving:
         lists = timed(lambda: sum(map(len, model.recommend_batches(users, n=LIST_LENGTH))))
@@ -64,7 +66,7 @@ def growth(events: int, threads: int) -> dict[str, object]:
     return {
         "events": events,
         "users": len(everyone),
-        "items": len(model._log.items),
+        "items": len(schema.items),
         "fit, s": fit.seconds,
         "users queried": len(users),
         "µs a user": 1e6 * lists.seconds / len(users),

@@ -17,6 +17,7 @@ from scipy import sparse
 from swar_accuracy import PROTOCOLS, Protocol
 
 import swar
+from swar._data.interactions import as_log
 
 LOGS = ("gowalla", "amazon_cds", "online_retail")
 LIST_LENGTH = 20
@@ -117,7 +118,8 @@ def accuracy(result: Any, protocol: Protocol) -> dict[str, float]:
             "rank": result.groupby("user")["score"].rank(method="first", ascending=False),
         }
     )
-    new_pairs = protocol.test._select(~protocol.test._is_pair_in(protocol.train))
+    test = as_log(protocol.test)
+    new_pairs = test.select(~test.is_pair_in(as_log(protocol.train)))
     scores = swar.evaluate(lists.astype({"rank": int}), new_pairs, metrics=protocol.metrics)
     return {metric: scores[metric] for metric in protocol.metrics}
 

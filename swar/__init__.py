@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from swar._evaluation.comparison import compare, evaluate
     from swar._evaluation.plots import plot_comparison, plot_explanation
     from swar._evaluation.splitting import split_last, split_random, split_time
+    from swar._models.base import Recommender
     from swar._models.baselines import ItemCF, Popularity, UserCF
     from swar._models.loading import load
     from swar._models.rule_recommender import RuleRecommender
@@ -30,18 +31,19 @@ __version__ = "1.0.0"
 
 # Each name is imported at its first use, so that `import swar` does not wait for pandas.
 _MODULES = {
-    "_models.baselines": ("ItemCF", "Popularity", "UserCF"),
     "_config": ("show_config",),
-    "_paper.simulation": ("simulate_names",),
-    "_evaluation.comparison": ("compare", "evaluate"),
     "_data.interactions": ("Interactions",),
-    "_models.loading": ("load",),
-    "_paper.nameling": ("read_nameling", "split_nameling"),
-    "_evaluation.plots": ("plot_comparison", "plot_explanation"),
     "_data.reading": ("read_baskets", "read_log"),
-    "_models.rule_recommender": ("RuleRecommender",),
+    "_evaluation.comparison": ("compare", "evaluate"),
+    "_evaluation.plots": ("plot_comparison", "plot_explanation"),
     "_evaluation.splitting": ("split_last", "split_random", "split_time"),
+    "_models.base": ("Recommender",),
+    "_models.baselines": ("ItemCF", "Popularity", "UserCF"),
+    "_models.loading": ("load",),
+    "_models.rule_recommender": ("RuleRecommender",),
     "_paper.experiments": ("plot_adjustment",),
+    "_paper.nameling": ("read_nameling", "split_nameling"),
+    "_paper.simulation": ("simulate_names",),
     "_tuning.search": ("tune",),
 }
 
@@ -49,6 +51,7 @@ __all__ = [
     "Interactions",
     "ItemCF",
     "Popularity",
+    "Recommender",
     "RuleRecommender",
     "UserCF",
     "compare",

@@ -21,6 +21,7 @@ from swar._common.frames import folded
 from swar._common.options import flag
 from swar._common.output import write_table
 from swar._common.plotting import save_figure
+from swar._data.interactions import as_interactions
 from swar._evaluation.metrics import DEFAULT_METRICS
 from swar._paper.experiments import paper_methods
 from swar._paper.nameling import METRIC, PUBLISHED, TARGET_EVENT
@@ -63,19 +64,18 @@ def _show(title: str, table: pd.DataFrame) -> None:
 
 
 def recommend(args: Namespace) -> None:
-    model = inputs.fitted_model(args)
-    log = model._log
+    model, schema = inputs.fitted_model(args)
     options = {
-        "items": inputs.read_candidates(args, log),
-        "exclude": inputs.read_exclusions(args, log),
+        "items": inputs.read_candidates(args, schema),
+        "exclude": inputs.read_exclusions(args, schema),
         **given(args, ["n", "exclude_seen", "fill", "reasons"]),
     }
     if args.history:
         inputs.refuse(args, ["on_unknown", "scheduler"], "to --history")
-        _write(args, model.recommend_for(inputs.typed_items(log, args.history), **options))
+        _write(args, model.recommend_for(inputs.typed_items(schema, args.history), **options))
         return
     options |= given(args, ["on_unknown"])
-    users = inputs.read_users(args, log)
+    users = inputs.read_users(args, schema)
     with cluster_client(args) as client:
         batches: Any = model.recommend_batches(users, client=client, **options)
         with closing(batches):
@@ -83,20 +83,20 @@ def recommend(args: Namespace) -> None:
 
 
 def fit(args: Namespace) -> None:
-    model = inputs.fitted_model(args)
-    model.save(args.output)
-    print(f"saved {model!r} of {model._log!r} to {args.output}", file=sys.stderr)
+    model, log = inputs.model_and_log(args)
+    model.fit(log).save(args.output)
+    print(f"saved {model!r} of {as_interactions(log)!r} to {args.output}", file=sys.stderr)
 
 
 def evaluate(args: Namespace) -> None:
     _check_plot(args)
     model, log = inputs.model_and_log(args)
-    items = inputs.read_candidates(args, log)
+    items = inputs.read_candidates(args, log.schema)
     train, test = inputs.train_and_test(args, log, model.target_events, items)
     models: dict[str, Any] = {type(model).__name__: model}
     if args.compare:
         models |= paper_methods(target_events=model.target_events, n_jobs=args.n_jobs)
-    models |= {path: inputs.read_lists(args, path, log) for path in args.lists}
+    models |= {path: inputs.read_lists(args, path, log.schema) for path in args.lists}
     with cluster_client(args) as client:
         table = swar.compare(
             models,
@@ -119,7 +119,7 @@ def tune(args: Namespace) -> None:
     model = swar.tune(
         log,
         random_state=args.seed,
-        items=inputs.read_candidates(args, log),
+        items=inputs.read_candidates(args, log.schema),
         **given(args, ["metric", "validation", "budget", "exclude_seen"]),
         **model_options(args),
     )
@@ -152,13 +152,12 @@ def _as_flags(options: dict[str, Any]) -> list[str]:
 
 def explain(args: Namespace) -> None:
     _check_plot(args)
-    model = inputs.fitted_model(args)
-    users, items = model._log._user.ids, model._log._item.ids
-    [item] = inputs.typed(items, [args.item])
+    model, schema = inputs.fitted_model(args)
+    [item] = inputs.typed(schema.items, [args.item])
     if args.history:
-        explanation = model.explain_for(inputs.typed_items(model._log, args.history), item)
+        explanation = model.explain_for(inputs.typed_items(schema, args.history), item)
     else:
-        explanation = model.explain(inputs.typed(users, [args.user])[0], item)
+        explanation = model.explain(inputs.typed(schema.users, [args.user])[0], item)
     _write(args, explanation)
     if args.plot:
         _save_plot(args, swar.plot_explanation(explanation))
@@ -171,13 +170,13 @@ def rules(args: Namespace) -> None:
     if args.per_item:
         unused = filters | given(args, ["items", "items_col"])
         inputs.refuse(Namespace(**unused), unused, "to --per-item")
-    model = inputs.fitted_model(args)
+    model, schema = inputs.fitted_model(args)
     if args.per_item:
-        sources = args.item and inputs.typed(model._log._item.ids, args.item)
+        sources = args.item and inputs.typed(schema.items, args.item)
         _write(args, model.similar_items(sources, **given(args, ["n"])))
     else:
-        sources = args.item and inputs.typed_items(model._log, args.item)
-        items = inputs.read_candidates(args, model._log)
+        sources = args.item and inputs.typed_items(schema, args.item)
+        items = inputs.read_candidates(args, schema)
         _write(args, model.rules(sources, items=items, **given(args, ["n"]), **filters))
 
 

@@ -22,9 +22,13 @@ from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Ids
-from swar._data.interactions import Interactions
-from swar._evaluation.splitting import Split
-from swar._models.base import Recommender
+from swar._data.interactions import (
+    as_interactions,
+    as_log,
+)
+from swar._data.log import Log
+from swar._data.schema import Schema
+from swar._models.base import Recommender, fitted_state
 
 COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
 INPUT_FLAGS = ("source", "like", "items", "users", "exclude", "test", "names")
@@ -57,21 +61,21 @@ def check_outputs(args: Namespace) -> None:
             check_not_input(path, *inputs)
 
 
-def read_log(args: Namespace, path: str) -> Interactions:
+def read_log(args: Namespace, path: str) -> Log:
     if is_model_file(path):
         raise ValueError(f"{path} is a saved model, but a log is needed here")
     if args.baskets:
         refuse(args, [*COLUMN_FLAGS, "decimal", "time_format"], "to --baskets")
         if args.skip:
             raise ValueError("--skip does not apply to --baskets")
-        return swar.read_baskets(path, sep=args.sep, encoding=args.encoding)
+        return as_log(swar.read_baskets(path, sep=args.sep, encoding=args.encoding))
     columns = {
         name.removesuffix("_col"): value for name, value in given(args, COLUMN_FLAGS).items()
     }
-    return swar.read_log(path, **columns, **table_options(args))
+    return as_log(swar.read_log(path, **columns, **table_options(args)))
 
 
-def model_and_log(args: Namespace) -> tuple[Recommender, Interactions]:
+def model_and_log(args: Namespace) -> tuple[Recommender, Log]:
     """The model that the flags describe, and its log. Only a saved model comes fitted."""
     saved = is_model_file(args.source)
     if saved:
@@ -84,12 +88,12 @@ def model_and_log(args: Namespace) -> tuple[Recommender, Interactions]:
     else:
         model = getattr(swar, METHODS[getattr(args, "method", None) or "rules"])()
     model.set_params(**{"n_jobs": None, **model_options(args)})
-    return model, model._log if saved else read_log(args, args.source)
+    return model, fitted_state(model).indexer.log if saved else read_log(args, args.source)
 
 
-def fitted_model(args: Namespace) -> Recommender:
+def fitted_model(args: Namespace) -> tuple[Recommender, Schema]:
     model, log = model_and_log(args)
-    return model.fit(log)
+    return model.fit(log), log.schema
 
 
 def _refuse_log_flags(args: Namespace) -> None:
@@ -101,14 +105,14 @@ def _refuse_log_flags(args: Namespace) -> None:
         raise ValueError(f"{flag(unused[0])} describes a log, but {args.source} is a saved model")
 
 
-def train_and_test(args: Namespace, log: Interactions, target_events: Any, items: Any) -> Split:
+def train_and_test(args: Namespace, log: Log, target_events: Any, items: Any) -> tuple[Any, Any]:
     if args.test:
         refuse(args, [name for names in SPLIT_FLAGS.values() for name in names], "with --test")
         test = read_log(args, args.test)
-        test = test._select(_target_rows(test, target_events))
-        return log, as_ids_of(log, test.to_frame()[["user", "item"]])
+        test = test.select(_target_rows(test, target_events))
+        return log, as_ids_of(log.schema, as_interactions(test).to_frame()[["user", "item"]])
     implied = [kind for kind, names in SPLIT_FLAGS.items() if given(args, names)]
-    kind = args.split or [*implied, "random" if log._time is None else "last"][0]
+    kind = args.split or [*implied, "random" if log.time is None else "last"][0]
     for other in implied:
         if other != kind:
             refuse(args, SPLIT_FLAGS[other], f"to --split {kind}")
@@ -128,13 +132,13 @@ def train_and_test(args: Namespace, log: Interactions, target_events: Any, items
     return train, test
 
 
-def _target_rows(test: Interactions, target_events: Any) -> np.ndarray:
+def _target_rows(test: Log, target_events: Any) -> np.ndarray:
     """A short test file may lack a rare target event, though not all of them."""
-    if target_events is not None and test._event is not None:
-        rows = test._event.is_in(target_events)
+    if target_events is not None and test.event is not None:
+        rows = test.event.is_in(target_events)
         if rows.any():
             return rows
-    return test._has_event(target_events, "target_events")
+    return test.has_event(target_events, "target_events")
 
 
 def typed(ids: Ids, texts: Iterable[str]) -> list[Any]:
@@ -142,17 +146,17 @@ def typed(ids: Ids, texts: Iterable[str]) -> list[Any]:
     return list(texts if ids.is_text else map(number_or_text, texts))
 
 
-def typed_items(log: Interactions, texts: Iterable[str]) -> list[Any]:
+def typed_items(schema: Schema, texts: Iterable[str]) -> list[Any]:
     """Items from the command line, where one that the log lacks is likely a slip."""
-    items = typed(log._item.ids, texts)
-    codes = log._item.ids.lookup(items)
+    items = typed(schema.items, texts)
+    codes = schema.items.lookup(items)
     if unknown := [item for item, code in zip(items, codes, strict=True) if code == MISSING]:
         warn(f"no rule starts from items that are not in the log: {listed(unknown)}")
     return items
 
 
-def as_ids_of(log: Interactions, frame: pd.DataFrame) -> Any:
-    columns = {"user": log._user.ids, "item": log._item.ids}
+def as_ids_of(schema: Schema, frame: pd.DataFrame) -> Any:
+    columns = {"user": schema.users, "item": schema.items}
     return frame.assign(
         **{
             role: typed(ids, frame[role].astype(str))
@@ -162,48 +166,48 @@ def as_ids_of(log: Interactions, frame: pd.DataFrame) -> Any:
     )
 
 
-def read_candidates(args: Namespace, log: Interactions) -> list[Any] | None:
+def read_candidates(args: Namespace, schema: Schema) -> list[Any] | None:
     if args.items is None:
         refuse(args, ["items_col"], "without --items")
         return None
     table = _read_side_table(args, args.items)
     column = table.find(args.items_col) if args.items_col else _id_column(args, table, "item")
-    items = _listed_ids(table, column, log._item.ids, args.items)
-    if not log._item.ids.mask(items).any():
+    items = _listed_ids(table, column, schema.items, args.items)
+    if not schema.items.mask(items).any():
         warn(f"none of the items in {args.items} is in the log")
     return items
 
 
-def read_users(args: Namespace, log: Interactions) -> list[Any] | None:
+def read_users(args: Namespace, schema: Schema) -> list[Any] | None:
     if args.users is None:
-        return None if args.user is None else typed(log._user.ids, args.user)
+        return None if args.user is None else typed(schema.users, args.user)
     table = _read_side_table(args, args.users)
-    return _listed_ids(table, _id_column(args, table, "user"), log._user.ids, args.users)
+    return _listed_ids(table, _id_column(args, table, "user"), schema.users, args.users)
 
 
-def read_exclusions(args: Namespace, log: Interactions) -> Any:
+def read_exclusions(args: Namespace, schema: Schema) -> Any:
     if args.exclude is None or _is_empty_file(args.exclude):
         return None
     table = _read_side_table(args, args.exclude)
     if _id_column(args, table, "user"):
-        return _pairs(args, table, log, args.exclude).dropna()
+        return _pairs(args, table, schema, args.exclude).dropna()
     if len(table.columns) == 1:
-        return _listed_ids(table, _id_column(args, table, "item"), log._item.ids, args.exclude)
+        return _listed_ids(table, _id_column(args, table, "item"), schema.items, args.exclude)
     items = table.text(_needed_column(args, table, "item", args.exclude)).dropna()
     warn(
         f"{args.exclude} has no column of users, so its items are left out for everyone; "
         "to exclude pairs, name that column 'user' or as in the log"
     )
-    return typed(log._item.ids, items)
+    return typed(schema.items, items)
 
 
 def _is_empty_file(path: str) -> bool:
     return Path(path).is_file() and not Path(path).stat().st_size
 
 
-def read_lists(args: Namespace, path: str, log: Interactions) -> pd.DataFrame:
+def read_lists(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
     table = _read_side_table(args, path)
-    return _pairs(args, table, log, path).assign(rank=table.numbers("rank"))
+    return _pairs(args, table, schema, path).assign(rank=table.numbers("rank"))
 
 
 def _read_side_table(args: Namespace, path: str) -> Table:
@@ -227,11 +231,11 @@ def _needed_column(args: Namespace, table: Table, role: str, path: str) -> str:
     return column
 
 
-def _pairs(args: Namespace, table: Table, log: Interactions, path: str) -> pd.DataFrame:
+def _pairs(args: Namespace, table: Table, schema: Schema, path: str) -> pd.DataFrame:
     columns = {
         role: table.text(_needed_column(args, table, role, path)) for role in ("user", "item")
     }
-    return as_ids_of(log, pd.DataFrame(columns))
+    return as_ids_of(schema, pd.DataFrame(columns))
 
 
 def _listed_ids(table: Table, column: str | None, ids: Ids, path: str) -> list[Any]:

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+Id = str | int | float | np.integer | np.floating
+IdsLike = Id | Iterable[Id]  # one or many
 Codes = NDArray[np.int32]
 
 MISSING = -1

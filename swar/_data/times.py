@@ -57,5 +57,5 @@ def _number_times(column: pd.Series, *, whole: bool) -> np.ndarray:
     return times
 
 
-def is_dated(times: np.ndarray) -> bool:
+def is_dated(times: np.ndarray | np.generic) -> bool:
     return times.dtype.kind == "M"

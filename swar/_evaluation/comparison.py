@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from swar._common.frames import is_frame
+from swar._common.frames import Name, is_frame
 from swar._common.options import check_flag, check_float
-from swar._data.interactions import Interactions, as_interactions
+from swar._data.ids import IdsLike
+from swar._data.interactions import (
+    Frame,
+    LogLike,
+    as_log,
+)
+from swar._data.log import Log
 from swar._evaluation.judging import Judge, ranked_lists
 from swar._evaluation.metrics import DEFAULT_METRICS, Hits, Metric, parse_metrics
-from swar._models.base import Recommender
+from swar._models.base import Recommender, fitted_state
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def evaluate(
-    model: Any,
-    test: Any,
+    model: Recommender | Frame,
+    test: LogLike,
     *,
-    metrics: Any = DEFAULT_METRICS,
-    items: Any = None,
+    metrics: str | Iterable[str] = DEFAULT_METRICS,
+    items: IdsLike | None = None,
     exclude_seen: bool = True,
-    client: Any = None,
+    client: Client | None = None,
 ) -> dict[str, float]:
     """Score a fitted model, or a frame of user, item and rank, on the pairs of a test log.
 
@@ -36,24 +45,26 @@ def evaluate(
     `items` limits the candidates. With `exclude_seen`, a user's own target items are neither
     recommended nor counted in the truth. A frame does not say what was seen; `compare` knows.
     """
-    chosen, test = parse_metrics(metrics), as_interactions(test)
+    chosen, test = parse_metrics(metrics), as_log(test)
     exclude_seen = check_flag("exclude_seen", exclude_seen)
     _check_contender(model)
-    seen = None if is_frame(model) or not exclude_seen else _seen_by([model], model._log)
+    seen = None
+    if exclude_seen and isinstance(model, Recommender):
+        seen = _seen_by([model], fitted_state(model).indexer.log)
     return _Verdict(Judge(test, seen, items, exclude_seen), model, chosen, None, client).summary()
 
 
 def compare(
-    models: Mapping[Any, Any],
-    train: Any,
-    test: Any,
+    models: Mapping[Name, Recommender | Frame],
+    train: LogLike,
+    test: LogLike,
     *,
-    metrics: Any = DEFAULT_METRICS,
-    items: Any = None,
+    metrics: str | Iterable[str] = DEFAULT_METRICS,
+    items: IdsLike | None = None,
     exclude_seen: bool = True,
-    baseline: Any = None,
+    baseline: Name | None = None,
     level: float = 0.95,
-    client: Any = None,
+    client: Client | None = None,
 ) -> pd.DataFrame:
     """Fit a clone of each model on `train`, and score them all on the same users of `test`.
 
@@ -70,15 +81,16 @@ def compare(
     for model in models.values():
         _check_contender(model)
     chosen, level = parse_metrics(metrics), check_float("level", level, above=0, below=1)
-    train, test = as_interactions(train), as_interactions(test)
-    ours = [model for model in models.values() if not is_frame(model)]
+    train, test = as_log(train), as_log(test)
+    ours = [model for model in models.values() if isinstance(model, Recommender)]
     seen = _seen_by(ours, train) if check_flag("exclude_seen", exclude_seen) else None
     judge = Judge(test, seen, items, exclude_seen)
 
     verdicts = {}
     for name, model in models.items():
-        fitted = model if is_frame(model) else type(model)(**model.get_params()).fit(train)
-        verdicts[name] = _Verdict(judge, fitted, chosen, train, client)
+        if isinstance(model, Recommender):
+            model = type(model)(**model.get_params()).fit(train)
+        verdicts[name] = _Verdict(judge, model, chosen, train, client)
     rows = [
         verdict.summary() | verdict.differences(verdicts[baseline], level)
         for verdict in verdicts.values()
@@ -94,18 +106,18 @@ class _Verdict:
         judge: Judge,
         model: Any,
         metrics: list[Metric],
-        train: Interactions | None,
+        train: Log | None,
         client: Any,
     ) -> None:
         self.metrics = metrics
         self.hits: Hits
         if is_frame(model):
             lists = ranked_lists(model)
-            self.hits = judge.hits_of_lists(lists, None if train is None else train._item.ids)
-            self.cold_users = judge.count_cold(lists._user.ids)
+            self.hits = judge.hits_of_lists(lists, None if train is None else train.item.ids)
+            self.cold_users = judge.count_cold(lists.user.ids)
         else:
             self.hits = judge.hits_of_model(model, max(metric.k for metric in metrics), client)
-            self.cold_users = judge.count_cold(model._log._user.ids)
+            self.cold_users = judge.count_cold(fitted_state(model).index.schema.users)
 
     def summary(self) -> dict[str, float]:
         means = {metric.name: metric.overall(self.hits) for metric in self.metrics}
@@ -138,8 +150,8 @@ def _check_contender(model: Any) -> None:
         )
 
 
-def _seen_by(models: list[Recommender], train: Interactions) -> Interactions:
+def _seen_by(models: list[Recommender], train: Log) -> Log:
     """The rows whose items one of the models will not recommend to their user again."""
-    targets = [train._has_event(model.target_events, "target_events") for model in models]
+    targets = [train.has_event(model.target_events, "target_events") for model in models]
     rows = np.any(targets, axis=0) if targets else True
-    return train if np.all(rows) else train._select(np.asarray(rows))
+    return train if np.all(rows) else train.select(np.asarray(rows))

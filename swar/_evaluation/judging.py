@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,16 @@ from scipy import sparse
 from swar._common.frames import find_column, to_pandas
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Ids
-from swar._data.interactions import Interactions, numbers_or_nan
+from swar._data.interactions import (
+    Interactions,
+    as_log,
+    numbers_or_nan,
+)
+from swar._data.log import Log
 from swar._evaluation.metrics import Hits
-from swar._scoring.queries import id_list
-
-if TYPE_CHECKING:
-    from swar._models.base import Recommender
+from swar._models.base import Recommender, fitted_state
+from swar._scoring.queries import id_list, known_queries, limited_to
+from swar._scoring.scorer import Ranked
 
 
 class Entries(NamedTuple):
@@ -32,42 +36,40 @@ class Entries(NamedTuple):
 class Judge:
     """Holds the truth: each test user's items, less the pairs of the `seen` log."""
 
-    def __init__(
-        self, test: Interactions, seen: Interactions | None, items: Any, exclude_seen: bool
-    ) -> None:
+    def __init__(self, test: Log, seen: Log | None, items: Any, exclude_seen: bool) -> None:
         if not len(test):
             raise ValueError("the test log is empty")
         if seen is not None:
             test = _without_seen(test, seen)
-        self.users = test._user.ids
+        self.users = test.user.ids
         self._test, self._seen, self._items = test, seen, candidate_ids(items)
         self._exclude_seen = exclude_seen
-        self._truth_sizes = np.diff(test.to_matrix()[0].indptr)
+        self._truth_sizes = np.diff(test.touched().indptr)
 
     def count_cold(self, known_users: Ids) -> int:
         return int(np.count_nonzero(known_users.lookup(self.users.values) == MISSING))
 
     def hits_of_model(self, model: Recommender, n: int, client: Any = None) -> Hits:
-        catalogue = model._log._item.ids
-        allowed = self._allowed(catalogue)
-        blocks: Any = model._top_items(
-            model._log._user.ids.lookup(self.users.values),
-            min(n, len(catalogue)),
-            None if self._items is None else allowed,
-            self._exclude_seen,
-            client,
-        )
+        """A user who is new to the model gets the popular items."""
+        _, index, formula, scorer, _ = fitted_state(model)
+        allowed = self._allowed(index.schema.items)
+        queries = known_queries(index, formula, index.schema.users.lookup(self.users.values))
+        queries = queries._replace(exclude_seen=self._exclude_seen)
+        if self._items is not None:
+            queries = limited_to(queries, allowed[index.item_codes])
+        size = scorer.block_size(n)
+        blocks = scorer.rank_blocks(queries, n, block_size=size, n_jobs=model.n_jobs, client=client)
         with closing(blocks):
-            return self._match(_block_entries(blocks), catalogue, allowed)
+            return self._match(_block_entries(blocks), index.schema.items, allowed)
 
-    def hits_of_lists(self, lists: Interactions, known_items: Ids | None) -> Hits:
+    def hits_of_lists(self, lists: Log, known_items: Ids | None) -> Hits:
         """Ranks only give the order: lists close up over repeats and over filtered items."""
-        catalogue = lists._item.ids.union(known_items or self._test._item.ids)
+        catalogue = lists.item.ids.union(known_items or self._test.item.ids)
         allowed = self._allowed(catalogue)
-        users, items = lists._user.codes_in(self.users), lists._item.codes_in(catalogue)
-        kept = (users != MISSING) & allowed[items] & ~pd.Index(lists._pair_keys()).duplicated()
+        users, items = lists.user.codes_in(self.users), lists.item.codes_in(catalogue)
+        kept = (users != MISSING) & allowed[items] & ~pd.Index(lists.pair_keys()).duplicated()
         if self._seen is not None:
-            kept &= ~lists._is_pair_in(self._seen)
+            kept &= ~lists.is_pair_in(self._seen)
         order = np.flatnonzero(kept)[np.argsort(users[kept], kind="stable")]
         users, items = users[order], items[order]
         ranks = np.arange(1, len(users) + 1) - users.searchsorted(users)
@@ -79,10 +81,10 @@ class Judge:
         return catalogue.mask(self._items)
 
     def _match(self, blocks: Iterable[Entries], catalogue: Ids, allowed: np.ndarray) -> Hits:
-        items = self._test._item.codes_in(catalogue)
+        items = self._test.item.codes_in(catalogue)
         known = items != MISSING
         truth = sparse.csr_array(
-            (known[known], (self._test._user.codes[known], items[known])),
+            (known[known], (self._test.user.codes[known], items[known])),
             shape=(len(self.users), len(catalogue)),
         )
         best_ranks = np.full(len(catalogue), np.iinfo(np.int64).max)
@@ -102,8 +104,8 @@ def candidate_ids(items: Any) -> np.ndarray | None:
     return None if items is None else id_list(items, "items", "item")
 
 
-def _without_seen(test: Interactions, seen: Interactions) -> Interactions:
-    repeats = test._is_pair_in(seen)
+def _without_seen(test: Log, seen: Log) -> Log:
+    repeats = test.is_pair_in(seen)
     if repeats.all():
         raise ValueError(
             "every test pair is also in the training log, so none may be recommended; "
@@ -112,22 +114,22 @@ def _without_seen(test: Interactions, seen: Interactions) -> Interactions:
     if not repeats.any():
         return test
     warn(
-        f"{len(np.unique(test._pair_keys()[repeats])):,} test pairs are already seen in training "
+        f"{len(np.unique(test.pair_keys()[repeats])):,} test pairs are already seen in training "
         "and were left out; exclude_seen=False (--no-exclude-seen) counts them"
     )
-    return test._select(~repeats)
+    return test.select(~repeats)
 
 
-def _block_entries(blocks: Iterable[np.ndarray]) -> Iterator[Entries]:
+def _block_entries(blocks: Iterable[Ranked]) -> Iterator[Entries]:
     first_user = 0
-    for top_items in blocks:
+    for top_items, *_ in blocks:
         listed = top_items != MISSING
         users, places = np.nonzero(listed)
         yield Entries(users + first_user, top_items[listed], places + 1)
         first_user += len(top_items)
 
 
-def ranked_lists(frame: Any) -> Interactions:
+def ranked_lists(frame: Any) -> Log:
     """A frame of user, item and rank as a log in order of rank."""
     frame = to_pandas(frame)
     try:
@@ -137,4 +139,4 @@ def ranked_lists(frame: Any) -> Interactions:
     ranks = numbers_or_nan(given)
     if np.isnan(ranks).any():
         raise ValueError(f"rank must be a number, not {given[np.isnan(ranks)].tolist()[0]!r}")
-    return Interactions.from_frame(frame.iloc[np.argsort(ranks, kind="stable")])
+    return as_log(Interactions.from_frame(frame.iloc[np.argsort(ranks, kind="stable")]))

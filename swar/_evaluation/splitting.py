@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from swar._common.options import check_choice, check_float, check_int
-from swar._data.interactions import Interactions, as_interactions
+from swar._data.ids import IdsLike
+from swar._data.interactions import (
+    Interactions,
+    LogLike,
+    as_interactions,
+    as_log,
+)
+from swar._data.log import Log
 from swar._data.times import is_dated, time_array
 
+Moment = str | float | date | np.datetime64
 Split = tuple[Interactions, Interactions]
 
 
 def split_last(
-    log: Any,
+    log: LogLike,
     *,
     n: int = 2,
-    event: Any = None,
+    event: IdsLike | None = None,
     min_items: int = 5,
     ties: str = "together",
-    items: Any = None,
-    exclude_events: Any = None,
+    items: IdsLike | None = None,
+    exclude_events: IdsLike | None = None,
 ) -> Split:
     """Hold out each user's last `n` new items, and return (train, test).
 
@@ -35,42 +43,42 @@ def split_last(
     `ties="together"` never cuts between equal times: it holds out the whole group, such as all
     the lines of an invoice. `ties="row"` orders equal times by row.
     """
-    log = as_interactions(log)
+    log = as_log(log)
     n, min_items = check_int("n", n, minimum=1), check_int("min_items", min_items, minimum=1)
     ties = check_choice("ties", ties, ("together", "row"))
-    keys = [log._user.codes] if log._time is None else [log._time, log._user.codes]
+    keys = [log.user.codes] if log.time is None else [log.time, log.user.codes]
     order = np.lexsort(keys)
     # From here on, rows are positions in `order`: by user, then time, then row.
-    users, pairs = log._user.codes[order], log._pair_keys()[order]
+    users, pairs = log.user.codes[order], log.pair_keys()[order]
 
-    eligible = _first_occurrences(pairs, log._has_event(event, "event")[order])
-    enough = np.bincount(users[eligible], minlength=len(log.users)) >= min_items
+    eligible = _first_occurrences(pairs, log.has_event(event, "event")[order])
+    enough = np.bincount(users[eligible], minlength=len(log.user.ids)) >= min_items
     eligible = eligible[enough[users[eligible]]]
     if items is not None:
-        eligible = eligible[log._item.is_in(items)[order[eligible]]]
-    if exclude_events is not None and np.size(exclude_events):
-        blocking = log._has_event(exclude_events, "exclude_events")[order]
+        eligible = eligible[log.item.is_in(items)[order[eligible]]]
+    if exclude_events is not None and np.asarray(exclude_events).size:
+        blocking = log.has_event(exclude_events, "exclude_events")[order]
         blocking[eligible] = True
         eligible = np.intersect1d(eligible, _first_occurrences(pairs, blocking), assume_unique=True)
 
     later_items = users[eligible].searchsorted(users[eligible], "right") - np.arange(len(eligible))
     last = eligible[later_items <= n]
-    moments = order if ties == "row" or log._time is None else log._time[order]
-    cuts = np.full(len(log.users), len(log))
+    moments = order if ties == "row" or log.time is None else log.time[order]
+    cuts = np.full(len(log.user.ids), len(log))
     np.minimum.at(cuts, users[last], _run_starts(users, moments)[last])
     dropped = np.arange(len(log)) >= cuts[users]
     held_out = eligible[dropped[eligible]]
-    return log._select(np.sort(order[~dropped])), log._select(np.sort(order[held_out]))
+    return _parts(log, np.sort(order[~dropped]), np.sort(order[held_out]))
 
 
-def split_time(log: Any, *, at: Any, event: Any = None) -> Split:
+def split_time(log: LogLike, *, at: Moment, event: IdsLike | None = None) -> Split:
     """Return (train, test): the events before `at`, and those from `at` on.
 
     `at` is a date (in UTC, unless it has a zone), or a number where the log's times are numbers.
     With `event` (one type or a list), the test set keeps only events of that type.
     """
-    log = as_interactions(log)
-    if log._time is None:
+    log = as_log(log)
+    if log.time is None:
         raise ValueError("split_time needs times, but the log has none; name its time column")
     try:
         moment = time_array(pd.Series([at]))
@@ -78,19 +86,23 @@ def split_time(log: Any, *, at: Any, event: Any = None) -> Split:
         raise ValueError(
             f"at must be a number, a date or ISO 8601 text such as '2024-03-31', not {at!r}"
         ) from None
-    if is_dated(moment) != is_dated(log._time):
-        kind = "dates" if is_dated(log._time) else "numbers"
-        example = f", such as {log._time[0]}" if len(log) else ""
+    if is_dated(moment) != is_dated(log.time):
+        kind = "dates" if is_dated(log.time) else "numbers"
+        example = f", such as {log.time[0]}" if len(log) else ""
         raise TypeError(f"at={at!r} has the wrong type: the log's times are {kind}{example}")
-    before = log._time < moment[0]
+    before = log.time < moment[0]
     if before.all() or not before.any():
-        span = f"runs from {log._time.min()} to {log._time.max()}" if len(log) else "is empty"
+        span = f"runs from {log.time.min()} to {log.time.max()}" if len(log) else "is empty"
         raise ValueError(f"at={at!r} leaves one side empty: the log {span}")
-    return log._select(before), log._select(~before & log._has_event(event, "event"))
+    return _parts(log, before, ~before & log.has_event(event, "event"))
 
 
 def split_random(
-    log: Any, *, test_fraction: float = 0.2, event: Any = None, random_state: int | None = 0
+    log: LogLike,
+    *,
+    test_fraction: float = 0.2,
+    event: IdsLike | None = None,
+    random_state: int | None = 0,
 ) -> Split:
     """Hold out a random `test_fraction` of each user's items, and return (train, test).
 
@@ -98,15 +110,15 @@ def split_random(
     `event` (one type or a list), only items with such an event are drawn, and the test set keeps
     only those events. The draw does not depend on the order of the rows.
     """
-    log = as_interactions(log)
+    log = as_log(log)
     test_fraction = check_float("test_fraction", test_fraction, above=0, below=1)
     generator = seeded_generator(random_state)
-    counted, row_pairs = log._has_event(event, "event"), log._pair_keys()
+    counted, row_pairs = log.has_event(event, "event"), log.pair_keys()
     pairs, pair_of_row = np.unique(row_pairs, return_inverse=True)
     candidates = np.flatnonzero(np.bincount(pair_of_row[counted]))
-    users = pairs[candidates] // len(log.items)
+    users = pairs[candidates] // len(log.item.ids)
 
-    counts = np.bincount(users, minlength=len(log.users))
+    counts = np.bincount(users, minlength=len(log.user.ids))
     # Rounding at random keeps the fraction right on average for users with few items.
     quotas = np.minimum(
         np.floor(counts * test_fraction + generator.random(len(counts))), counts - 1
@@ -116,7 +128,11 @@ def split_random(
     drawn = np.zeros(len(pairs), bool)
     drawn[shuffled[place_in_user < quotas[users]]] = True
     held_out = drawn[pair_of_row]
-    return log._select(~held_out), log._select(held_out & counted)
+    return _parts(log, ~held_out, held_out & counted)
+
+
+def _parts(log: Log, train: np.ndarray, test: np.ndarray) -> Split:
+    return as_interactions(log.select(train)), as_interactions(log.select(test))
 
 
 def seeded_generator(random_state: int | None) -> np.random.Generator:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from copy import deepcopy
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,12 @@ from swar._common.options import check_choice, check_float, check_int
 from swar._common.parallel import thread_count
 from swar._common.paths import PathLike
 from swar._common.warning import warn
-from swar._data.ids import MAX_IDS, Codes
-from swar._data.interactions import Interactions, as_interactions
-from swar._index.building import Index, Layout
+from swar._data.ids import MAX_IDS, Id, IdsLike
+from swar._data.interactions import Frame, LogLike, as_log
+from swar._data.log import Log
+from swar._data.schema import Schema
+from swar._index.building import Indexer
+from swar._index.index import Index, Layout
 from swar._models.estimator import Estimator
 from swar._models.model_file import save_model
 from swar._scoring.pair_rules import MEASURES, PairRules
@@ -28,7 +32,6 @@ from swar._scoring.queries import (
     item_mask,
     known_codes,
     known_queries,
-    limited_to,
     one_code,
     visitor_query,
 )
@@ -36,9 +39,14 @@ from swar._scoring.results import explanation_frame, list_frame
 from swar._scoring.scorer import Queries, Scorer
 from swar._scoring.terms import Formula, Terms
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+History = Id | Iterable[Id | tuple[Id, Id]] | Frame
+Model = TypeVar("Model", bound="Recommender")
+
 MAX_REASONS = 100
 MAX_RULES = 10_000_000
-ROWS_PER_BATCH = 2**19
 EXTREME_HISTORY = 500  # features; and EXTREME_RATIO times what 99% of the users have
 EXTREME_RATIO = 30
 
@@ -50,9 +58,10 @@ class Fitted(NamedTuple):
     index: Index  # type: ignore[assignment]
     formula: Formula
     scorer: Scorer
+    indexer: Indexer  # the only way to the log, which updates, files and validation need
 
 
-class Recommender(Estimator):
+class Recommender(Estimator, ABC):
     """The interface of `RuleRecommender` and the three baselines."""
 
     tuning_: pd.DataFrame
@@ -61,7 +70,7 @@ class Recommender(Estimator):
     def __init__(
         self,
         *,
-        target_events: Any = None,
+        target_events: IdsLike | None = None,
         max_history: int | None = None,
         max_users_per_feature: int | None = None,
         n_jobs: int | None = None,
@@ -73,44 +82,46 @@ class Recommender(Estimator):
         self._state: Fitted | None = None
         self._writing = threading.RLock()
 
-    def fit(self, log: Any) -> Self:
+    def fit(self, log: LogLike) -> Self:
         """Index a log: `Interactions`, a frame with the default column names or a sparse matrix."""
-        log = as_interactions(log)
+        log = as_log(log)
         with self._writing:
-            state = self._build(log)
+            state = self._build(log, None if self._state is None else self._state.indexer)
             self._warn_of_surprises(state)
             self._state = state
             vars(self).pop("tuning_", None)
         return self
 
-    def partial_fit(self, more: Any) -> Self:
+    def partial_fit(self, more: LogLike) -> Self:
         """Add rows. The model equals a fresh fit on all rows; running queries finish on the old."""
-        more = as_interactions(more)
+        more = as_log(more)
         with self._writing:
-            state = self._build(more if self._state is None else self._log._concat(more))
+            old = None if self._state is None else self._state.indexer
+            state = self._build(more if old is None else old.log.concat(more), old)
             self._warn_of_surprises(state)
             self._state = state
         return self
 
-    def forget(self, users: Any) -> Self:
+    def forget(self, users: IdsLike) -> Self:
         """Remove all rows of these users, as if never logged. Unknown ids are ignored."""
         users = id_list(users, "users", "user")
         with self._writing:
-            self._state = self._build(self._log._select(~self._log._user.is_in(users)))
+            log = fitted_state(self).indexer.log
+            self._state = self._build(log.select(~log.user.is_in(users)), None)
         return self
 
     def recommend(
         self,
-        users: Any = None,
+        users: IdsLike | None = None,
         *,
         n: int = 10,
-        items: Any = None,
-        exclude: Any = None,
+        items: IdsLike | None = None,
+        exclude: IdsLike | Frame | None = None,
         exclude_seen: bool = True,
         fill: bool = True,
         reasons: int = 0,
         on_unknown: str = "raise",
-        client: Any = None,
+        client: Client | None = None,
     ) -> pd.DataFrame:
         """The top `n` for one user, a list of them or everyone: user, item, score and rank.
 
@@ -139,25 +150,25 @@ class Recommender(Estimator):
 
     def recommend_batches(
         self,
-        users: Any = None,
+        users: IdsLike | None = None,
         *,
         n: int = 10,
-        items: Any = None,
-        exclude: Any = None,
+        items: IdsLike | None = None,
+        exclude: IdsLike | Frame | None = None,
         exclude_seen: bool = True,
         fill: bool = True,
         reasons: int = 0,
         on_unknown: str = "raise",
-        client: Any = None,
+        client: Client | None = None,
         batch_size: int | None = None,
     ) -> Iterator[pd.DataFrame]:
         """The rows of `recommend` in frames of `batch_size` users, to write out as they come.
 
         By default a frame has about half a million rows. There is always at least one.
         """
-        _, index, formula, scorer = self._fitted
+        _, index, formula, scorer, _ = fitted_state(self)
         n, reasons = _check_list_options(n, reasons)
-        audience = Audience.of(index.log._user.ids, users, on_unknown)
+        audience = Audience.of(index.schema.users, users, on_unknown)
         queries = filtered(
             known_queries(index, formula, audience.codes),
             index,
@@ -167,7 +178,7 @@ class Recommender(Estimator):
             exclude_seen=exclude_seen,
             fill=fill,
         )
-        size = _default_batch_size(index, n * (1 + reasons))
+        size = scorer.block_size(n * (1 + reasons))
         if batch_size is not None:
             size = check_int("batch_size", batch_size, minimum=1)
         blocks = scorer.rank_blocks(
@@ -184,11 +195,11 @@ class Recommender(Estimator):
 
     def recommend_for(
         self,
-        history: Any,
+        history: History,
         *,
         n: int = 10,
-        items: Any = None,
-        exclude: Any = None,
+        items: IdsLike | None = None,
+        exclude: IdsLike | None = None,
         exclude_seen: bool = True,
         fill: bool = True,
         reasons: int = 0,
@@ -199,7 +210,7 @@ class Recommender(Estimator):
         and optionally event and time. A bare item stands for it under each target event. The
         other options are those of `recommend`.
         """
-        _, index, formula, scorer = self._fitted
+        _, index, formula, scorer, _ = fitted_state(self)
         n, reasons = _check_list_options(n, reasons)
         query = filtered(
             visitor_query(index, formula, history),
@@ -213,26 +224,26 @@ class Recommender(Estimator):
         [ranked] = scorer.rank_blocks(query, n, reasons, block_size=1, n_jobs=1)
         return list_frame(index, ranked)
 
-    def explain(self, user: Any, item: Any) -> pd.DataFrame:
+    def explain(self, user: Id, item: Id) -> pd.DataFrame:
         """The rules behind an item's score: antecedent, confidence, support and contribution.
 
         The contributions sum to the score. `support` counts the users who hold the antecedent.
         """
-        state = self._fitted
-        codes = np.array([one_code(state.index.log._user.ids, user)], np.int32)
+        state = fitted_state(self)
+        codes = np.array([one_code(state.index.schema.users, user)], np.int32)
         return _explain(state, known_queries(state.index, state.formula, codes), item)
 
-    def explain_for(self, history: Any, item: Any) -> pd.DataFrame:
+    def explain_for(self, history: History, item: Id) -> pd.DataFrame:
         """As `explain`, for a history such as `recommend_for` takes."""
-        state = self._fitted
+        state = fitted_state(self)
         return _explain(state, visitor_query(state.index, state.formula, history), item)
 
     def rules(
         self,
-        antecedents: Any = None,
+        antecedents: IdsLike | None = None,
         *,
         n: int = 1000,
-        items: Any = None,
+        items: IdsLike | None = None,
         min_support: int = 2,
         min_confidence: float = 0.0,
         min_lift: float = 0.0,
@@ -244,7 +255,7 @@ class Recommender(Estimator):
         antecedent, consequent, support (the users with both), confidence, adjusted_confidence
         and lift; `sort_by` is one of the last four.
         """
-        _, index, formula, _ = self._fitted
+        _, index, formula, *_ = fitted_state(self)
         everything = np.ones(len(index.item_codes), bool)
         return PairRules(index, formula.adjustment or 0.0).best(
             everything if antecedents is None else item_mask(index, antecedents, "antecedents"),
@@ -258,15 +269,15 @@ class Recommender(Estimator):
             check_int("n", n, minimum=1, maximum=MAX_RULES),
         )
 
-    def similar_items(self, items: Any = None, *, n: int = 10) -> pd.DataFrame:
+    def similar_items(self, items: IdsLike | None = None, *, n: int = 10) -> pd.DataFrame:
         """For one item, a list of them or all, the `n` others most often taken with it.
 
         The columns are item, similar_item, the four measures of `rules`, and rank.
         """
-        _, index, formula, _ = self._fitted
+        _, index, formula, *_ = fitted_state(self)
         ranks = index.item_ranks[:-1]
         if items is not None:
-            ranks = ranks[known_codes(index.log._item.ids, items)]
+            ranks = ranks[known_codes(index.schema.items, items)]
         pairs = PairRules(index, formula.adjustment or 0.0)
         return pairs.for_each(ranks, check_int("n", n, minimum=1), self.n_jobs)
 
@@ -275,8 +286,21 @@ class Recommender(Estimator):
 
         The file holds the options and the log, and not the trials in `tuning_`.
         """
-        state = self._fitted
-        save_model(path, type(self).__name__, state.params, state.index.log)
+        state = fitted_state(self)
+        save_model(path, type(self).__name__, state.params, state.indexer.log)
+
+    def __swar_state__(self) -> Fitted:
+        """The protocol behind `fitted_state`."""
+        if self._state is None:
+            from sklearn.exceptions import NotFittedError  # takes a second to import
+
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self._state
+
+    def __swar_fit__(self, log: Log, indexer: Indexer | None) -> Self:
+        """The protocol behind `fit_quietly`."""
+        self._state = self._build(log, indexer)
+        return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
@@ -286,34 +310,34 @@ class Recommender(Estimator):
         attributes = vars(self).copy()
         del attributes["_writing"]
         if (state := attributes["_state"]) is not None:
-            attributes["_state"] = (state.params, state.index.log)
+            attributes["_state"] = (state.params, state.indexer.log)
         return attributes
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _writing=threading.RLock())
         if attributes["_state"] is not None:
             params, log = attributes["_state"]
-            self._state = type(self)(**params)._build(log)
+            self._state = fitted_state(fit_quietly(type(self)(**params), log))
 
-    def _formula(self, log: Interactions) -> Formula:
+    @abstractmethod
+    def _formula(self, schema: Schema) -> Formula:
         """The model's setting of the general form, from its checked options."""
-        return Formula()
 
-    def _build(self, log: Interactions) -> Fitted:
+    def _build(self, log: Log, indexer: Indexer | None) -> Fitted:
         if not len(log):
             raise ValueError("the log has no rows to fit")
         thread_count(self.n_jobs)
-        formula, layout = self._formula(log), self._layout(log)
-        index = None if self._state is None else self._state.index
-        if index is None or index.log is not log or index.layout != layout:
-            index = Index(log, layout)
+        formula, layout = self._formula(log.schema), self._layout(log.schema)
+        if indexer is None or indexer.log is not log or indexer.layout != layout:
+            indexer = Indexer(log, layout)
+        index = indexer.index(formula.extras())
         scorer = self._scorer_type(Terms.of(index, formula))
-        return Fitted(self._frozen_params(), index, formula, scorer)
+        return Fitted(self._frozen_params(), index, formula, scorer, indexer)
 
-    def _layout(self, log: Interactions) -> Layout:
+    def _layout(self, schema: Schema) -> Layout:
         events = None
         if self.target_events is not None:
-            events = tuple(np.unique(log._event_codes(self.target_events, "target_events")))
+            events = tuple(np.unique(schema.event_codes(self.target_events, "target_events")))
         return Layout(
             events,
             optional_count("max_history", self.max_history),
@@ -333,53 +357,29 @@ class Recommender(Estimator):
             return
         usual = np.quantile(sizes, 0.99, method="lower")
         if sizes.max() > EXTREME_RATIO * usual:
-            [user] = state.index.log.users[state.index.user_codes[[sizes.argmax()]]].tolist()
+            [user] = state.index.schema.users.values[
+                state.index.user_codes[[sizes.argmax()]]
+            ].tolist()
             warn(
                 f"user {user!r} has {sizes.max():,} features, where 99% of users have at most "
                 f"{usual:,}; if that is a bot, set max_history (--max-history) to limit its effect"
             )
 
-    @property
-    def _fitted(self) -> Fitted:
-        if self._state is None:
-            from sklearn.exceptions import NotFittedError  # takes a second to import
 
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return self._state
+def fitted_state(model: Recommender) -> Fitted:
+    """What the package's own code may read of a model. One that is not fitted raises."""
+    return model.__swar_state__()
 
-    @property
-    def _log(self) -> Interactions:
-        return self._fitted.index.log
 
-    def _with_params(self, **params: Any) -> Self:
-        """A fitted copy with other options, which shares the index where they allow."""
-        other = type(self)(**self.get_params()).set_params(**params)
-        other._state = self._fitted
-        other._state = other._build(other._log)
-        return other
+def fit_quietly(model: Model, log: Log, indexer: Indexer | None = None) -> Model:
+    """Fit on a log whose warnings were given before, with `indexer` if the options allow."""
+    return model.__swar_fit__(log, indexer)
 
-    def _top_items(
-        self,
-        user_codes: Codes,
-        n: int,
-        allowed: np.ndarray | None = None,
-        exclude_seen: bool = True,
-        client: Any = None,
-    ) -> Iterator[Codes]:
-        """Blocks of lists of item codes, at most `n` wide and padded with MISSING.
 
-        A MISSING user gets the popular items. `allowed` is a mask over item codes.
-        """
-        _, index, formula, scorer = self._fitted
-        queries = known_queries(index, formula, np.ascontiguousarray(user_codes, np.int32))
-        queries = queries._replace(exclude_seen=exclude_seen)
-        if allowed is not None:
-            queries = limited_to(queries, allowed[index.item_codes])
-        size = _default_batch_size(index, n)
-        blocks = scorer.rank_blocks(queries, n, block_size=size, n_jobs=self.n_jobs, client=client)
-        with closing(blocks):
-            for ranked in blocks:
-                yield ranked.items
+def with_params(model: Model, **params: Any) -> Model:
+    """A fitted copy with other options, which shares the index where they allow."""
+    indexer = fitted_state(model).indexer
+    return fit_quietly(type(model)(**model.get_params()).set_params(**params), indexer.log, indexer)
 
 
 def optional_count(name: str, value: object) -> int | None:
@@ -390,10 +390,6 @@ def _check_list_options(n: object, reasons: object) -> tuple[int, int]:
     return check_int("n", n, minimum=1), check_int("reasons", reasons, maximum=MAX_REASONS)
 
 
-def _default_batch_size(index: Index, rows_per_user: int) -> int:
-    return max(1, ROWS_PER_BATCH // min(rows_per_user, len(index.item_codes)))
-
-
-def _explain(state: Fitted, query: Queries, item: Any) -> pd.DataFrame:
-    rank = state.index.item_ranks[one_code(state.index.log._item.ids, item)]
+def _explain(state: Fitted, query: Queries, item: Id) -> pd.DataFrame:
+    rank = state.index.item_ranks[one_code(state.index.schema.items, item)]
     return explanation_frame(state.index, state.scorer.explain(query, int(rank)))

@@ -17,7 +17,7 @@ class Estimator:
         """The options by name. No option is itself a model, so `deep` changes nothing."""
         return {name: getattr(self, name) for name in self._defaults()}
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Change options. All but `n_jobs` take effect at the next fit."""
         names = self._defaults()
         for name in params:

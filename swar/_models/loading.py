@@ -3,7 +3,7 @@
 from swar._common.model_file import read_model
 from swar._common.options import check_choice
 from swar._common.paths import PathLike
-from swar._models.base import Recommender
+from swar._models.base import Recommender, fit_quietly
 from swar._models.baselines import ItemCF, Popularity, UserCF
 from swar._models.model_file import FORMAT, stored_log, stored_options
 from swar._models.rule_recommender import RuleRecommender
@@ -17,6 +17,4 @@ def load(path: PathLike) -> Recommender:
     """Read a model that `save` wrote. A damaged file raises ValueError, and no code is run."""
     with read_model(path, FORMAT) as stored:
         kind = MODELS[check_choice("its model", stored.header["model"], MODELS)]
-        model = kind(**stored_options(stored))
-        model._state = model._build(stored_log(stored))
-    return model
+        return fit_quietly(kind(**stored_options(stored)), stored_log(stored))

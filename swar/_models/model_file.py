@@ -13,7 +13,7 @@ from swar._common.model_file import FileFormat, StoredModel, pack_text, write_mo
 from swar._common.options import check_choice
 from swar._common.paths import PathLike
 from swar._data.ids import MISSING, IdColumn, Ids, id_array
-from swar._data.interactions import Interactions
+from swar._data.log import Log
 from swar._data.times import time_array
 from swar._index.rows import tally
 
@@ -22,8 +22,8 @@ ID_TYPES = ("text", "int64", "uint64", "float64")
 TIME_TYPES = ("datetime64[us]", "int64", "float64")
 
 
-def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Interactions) -> None:
-    columns = {"user": log._user, "item": log._item, "event": log._event, "label": log._label}
+def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Log) -> None:
+    columns = {"user": log.user, "item": log.item, "event": log.event, "label": log.label}
     types: dict[str, str] = {}
     arrays: dict[str, np.ndarray] = {}
     for role, column in columns.items():
@@ -32,8 +32,8 @@ def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Inter
             types[role] = "text" if ids.is_text else ids.values.dtype.name
             arrays |= pack_text(name, ids.values) if ids.is_text else {name: ids.values}
             arrays[f"{role}_codes"] = column.codes
-    if log._time is not None:
-        types["time"], arrays["time"] = log._time.dtype.name, log._time
+    if log.time is not None:
+        types["time"], arrays["time"] = log.time.dtype.name, log.time
     options = {name: _plain(value) for name, value in params.items()}
     write_model(path, FORMAT, {"model": model, "options": options, "columns": types}, arrays)
 
@@ -45,7 +45,7 @@ def stored_options(stored: StoredModel) -> dict[str, Any]:
     return options
 
 
-def stored_log(stored: StoredModel) -> Interactions:
+def stored_log(stored: StoredModel) -> Log:
     """The log, with everything checked that a kernel relies on."""
     types = stored.header["columns"]
     user = _stored_column(stored, "user", None)
@@ -54,7 +54,7 @@ def stored_log(stored: StoredModel) -> Interactions:
     if "time" in types:
         dtype = check_choice("the type of time", types["time"], TIME_TYPES)
         time = time_array(pd.Series(stored.array("time", dtype, (rows,)), name="time"))
-    return Interactions(
+    return Log(
         user,
         _stored_column(stored, "item", rows),
         _stored_column(stored, "event", rows) if "event" in types else None,

@@ -11,9 +11,9 @@ import pandas as pd
 
 from swar._common.options import check_choice, check_flag, check_float, check_int
 from swar._common.warning import warn
-from swar._data.interactions import Interactions
+from swar._data.ids import IdsLike
+from swar._data.schema import Schema
 from swar._data.times import is_dated
-from swar._index.rows import Reals
 from swar._models.base import Fitted, Recommender, optional_count
 from swar._scoring.terms import Formula
 
@@ -81,7 +81,7 @@ class RuleRecommender(Recommender):
         *,
         similarity: str | None = "cosine",
         adjustment: float = 4,
-        target_events: Any = None,
+        target_events: IdsLike | None = None,
         max_antecedent: int = 1,
         min_support: int = 2,
         length_penalty: float = 0.5,
@@ -100,7 +100,7 @@ class RuleRecommender(Recommender):
         sequence_floor: float = 0,
         momentum_half_life: Duration | None = None,
         momentum_power: float = 1,
-        event_weights: Mapping[Any, float] | None = None,
+        event_weights: Mapping[str, float] | Mapping[int, float] | None = None,
         max_history: int | None = None,
         max_users_per_feature: int | None = None,
         n_jobs: int | None = None,
@@ -133,12 +133,12 @@ class RuleRecommender(Recommender):
         self.momentum_power = momentum_power
         self.event_weights = event_weights
 
-    def _formula(self, log: Interactions) -> Formula:
+    def _formula(self, schema: Schema) -> Formula:
         power = self._number("similarity_power", 0, MAX_SIMILARITY_POWER)
         if check_choice("similarity", self.similarity, ("cosine", None)) is None:
             power = 0.0
         if self.sequence_half_life is not None:
-            _times_for("sequence_half_life", self.sequence_half_life, log)
+            _last_time_for("sequence_half_life", self.sequence_half_life, schema)
         return Formula(
             adjustment=check_float("adjustment", self.adjustment, minimum=0),
             similarity_power=power,
@@ -159,10 +159,10 @@ class RuleRecommender(Recommender):
             half_life=_steps("half_life", self.half_life),
             sequence_half_life=_steps("sequence_half_life", self.sequence_half_life),
             sequence_floor=self._number("sequence_floor", 0, 1),
-            trend_half_life=_duration("trend_half_life", self.trend_half_life, log),
-            momentum_half_life=_duration("momentum_half_life", self.momentum_half_life, log),
+            trend_half_life=_duration("trend_half_life", self.trend_half_life, schema),
+            momentum_half_life=_duration("momentum_half_life", self.momentum_half_life, schema),
             momentum_power=self._power("momentum_power"),
-            event_weights=_event_weights(self.event_weights, log),
+            event_weights=_event_weights(self.event_weights, schema),
         )
 
     def _number(self, name: str, minimum: float, maximum: float) -> float:
@@ -173,7 +173,7 @@ class RuleRecommender(Recommender):
 
     def _warn_of_surprises(self, state: Fitted) -> None:
         super()._warn_of_surprises(state)
-        if self.half_life is not None and state.index.log._time is None:
+        if self.half_life is not None and state.index.schema.last_time is None:
             warn(
                 f"half_life={self.half_life!r} cannot age the users of a log without times; "
                 "it applies only to the histories given to recommend_for and explain_for"
@@ -184,24 +184,24 @@ def _steps(name: str, value: object) -> float | None:
     return None if value is None else check_float(name, value, above=0)
 
 
-def _times_for(name: str, value: object, log: Interactions) -> np.ndarray:
-    if log._time is None:
+def _last_time_for(name: str, value: object, schema: Schema) -> Any:
+    if schema.last_time is None:
         raise ValueError(f"{name}={value!r} needs times, but the log has none; name a time column")
-    return log._time
+    return schema.last_time
 
 
-def _duration(name: str, value: object, log: Interactions) -> float | None:
+def _duration(name: str, value: object, schema: Schema) -> float | None:
     """In the unit of the log's times, which for dates is the microsecond."""
     if value is None:
         return None
-    times = _times_for(name, value, log)
-    dated = is_dated(times)
+    last_time = _last_time_for(name, value, schema)
+    dated = is_dated(last_time)
     if isinstance(value, str | timedelta | np.timedelta64):
         seconds = _seconds(value)
-        if seconds > 0 and not dated and not UNIX_SECONDS[0] <= times.max() <= UNIX_SECONDS[1]:
+        if seconds > 0 and not dated and not UNIX_SECONDS[0] <= last_time <= UNIX_SECONDS[1]:
             raise ValueError(
                 f"{name}={value!r} needs dates or Unix seconds, but the log's times are numbers "
-                f"such as {times.max()}; give {name} as a number in their unit"
+                f"such as {last_time}; give {name} as a number in their unit"
             )
         if seconds > 0:
             return seconds * 1e6 if dated else seconds
@@ -222,17 +222,16 @@ def _seconds(duration: str | timedelta | np.timedelta64) -> float:
         return np.nan
 
 
-def _event_weights(weights: Any, log: Interactions) -> Reals | None:
+def _event_weights(weights: Any, schema: Schema) -> tuple[float, ...]:
     """By event code."""
     if weights is not None and not isinstance(weights, Mapping):
         raise TypeError(f"event_weights must map event types to weights, not {weights!r}")
     if not weights:
-        return None
-    codes = log._event_codes(list(weights), "event_weights")
-    assert log._event is not None
-    by_code = np.ones(len(log._event.ids))
+        return ()
+    codes = schema.event_codes(list(weights), "event_weights")
+    by_code = np.ones(schema.event_count)
     by_code[codes] = [
         check_float(f"event_weights[{event!r}]", weight, minimum=0, maximum=MAX_EVENT_WEIGHT)
         for event, weight in weights.items()
     ]
-    return by_code
+    return tuple(by_code.tolist())

@@ -9,6 +9,8 @@ import pandas as pd
 
 from swar._common.options import check_float
 from swar._common.plotting import axes, literal
+from swar._data.ids import IdsLike
+from swar._data.interactions import LogLike
 from swar._evaluation.comparison import compare
 from swar._evaluation.plots import BLUE, RED
 from swar._models.base import Recommender
@@ -36,7 +38,12 @@ def paper_methods(**options: Any) -> dict[str, Recommender]:
 
 
 def adjustment_curves(
-    train: Any, test: Any, metric: str, adjustments: Iterable[float], items: Any, **options: Any
+    train: LogLike,
+    test: LogLike,
+    metric: str,
+    adjustments: Iterable[float],
+    items: Any,
+    **options: Any,
 ) -> pd.DataFrame:
     """Figure 1's data: the metric with a row for each K and a column for each confidence."""
     models = {
@@ -49,14 +56,14 @@ def adjustment_curves(
 
 
 def plot_adjustment(
-    train: Any,
-    test: Any,
+    train: LogLike,
+    test: LogLike,
     *,
     metric: str = "map@1000",
     adjustments: Iterable[float] = ADJUSTMENTS,
-    items: Any = None,
+    items: IdsLike | None = None,
     ax: Axes | None = None,
-    **options: Any,
+    **options: object,
 ) -> Axes:
     """Draw the paper's Figure 1: a metric against K, with and without similarity weighting.
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import pandas as pd
 
 from swar._common.formats import open_text
 from swar._common.paths import PathLike
-from swar._data.interactions import Interactions, as_interactions
+from swar._data.ids import IdsLike
+from swar._data.interactions import (
+    Interactions,
+    LogLike,
+    as_log,
+)
 from swar._evaluation.splitting import Split, split_last
 
 TARGET_EVENT = "ENTER_SEARCH"
@@ -34,16 +37,16 @@ def read_nameling(path: PathLike, *, encoding: str | None = None) -> Interaction
     return Interactions.from_frame(cells.astype({"time": "int64"}), event="event", time="time")
 
 
-def split_nameling(log: Any, *, items: Any = None) -> Split:
+def split_nameling(log: LogLike, *, items: IdsLike | None = None) -> Split:
     """The challenge's (train, test): each active user's last two newly entered names.
 
     `items` lists the known names; others are never held out, and nor is a name that the user had
     already made a favourite. As in the paper, users who never entered a name are dropped.
     """
-    log = as_interactions(log)
-    entered = log._has_event(TARGET_EVENT, "event")
-    log = log._select(log._user.is_in(log._user.select(entered).ids.values))
-    has_favourites = log._event is not None and FAVOURITE_EVENT in log._event.ids.values
+    log = as_log(log)
+    entered = log.has_event(TARGET_EVENT, "event")
+    log = log.select(log.user.is_in(log.user.select(entered).ids.values))
+    has_favourites = log.event is not None and FAVOURITE_EVENT in log.event.ids.values
     return split_last(
         log,
         event=TARGET_EVENT,

@@ -9,20 +9,23 @@ import numpy as np
 import pandas as pd
 
 from swar._data.ids import MISSING
-from swar._index.building import Index
+from swar._index.index import Index
 
 _ANTECEDENT_COLUMN = re.compile(r"antecedent|reason_\d+")
 
 
 class Feature(tuple[Any, Any]):
-    """An (item, event) pair. It equals the plain tuple; the type tells it from a set of two."""
+    """A feature in the user's own ids, for a log with event types: an (item, event) pair.
+
+    It equals the plain tuple; the type tells it from an antecedent of two items.
+    """
 
     __slots__ = ()
 
 
 def name_antecedents(index: Index, features: np.ndarray) -> tuple[Any, Any]:
     """The antecedents and their labels (or None), from rows of features padded with MISSING."""
-    if index.log._event is None and features.shape[1] == 1:
+    if index.schema.events is None and features.shape[1] == 1:
         codes = np.where(features[:, 0] == MISSING, MISSING, index.item_codes[features[:, 0]])
         labels = None if index.labels is None else index.labels.take(codes, allow_fill=True)
         return _ids_or_missing(index, codes), labels
@@ -32,8 +35,8 @@ def name_antecedents(index: Index, features: np.ndarray) -> tuple[Any, Any]:
 
     def joined(item_names: np.ndarray) -> list[Any]:
         members = item_names[codes].tolist()
-        if index.log._event is not None:
-            event_names = index.log._event.ids.values[events].tolist()
+        if index.schema.events is not None:
+            event_names = index.schema.events.values[events].tolist()
             members = [
                 list(map(Feature, zip(*row, strict=True)))
                 for row in zip(members, event_names, strict=True)
@@ -43,10 +46,11 @@ def name_antecedents(index: Index, features: np.ndarray) -> tuple[Any, Any]:
             for row, size in zip(members, sizes, strict=True)
         ]
 
-    antecedents = pd.Series(np.fromiter(joined(index.log.items), object)[places], dtype=object)
+    ids = index.schema.items.values
+    antecedents = pd.Series(np.fromiter(joined(ids), object)[places], dtype=object)
     if index.labels is None:
         return antecedents, None
-    label_or_id = np.where(index.labels.isna(), index.log.items.astype(object), index.labels)
+    label_or_id = np.where(index.labels.isna(), ids.astype(object), index.labels)
     return antecedents, pd.Index(list(map(_text, joined(label_or_id)))).array.take(places)
 
 
@@ -71,7 +75,7 @@ def _text(antecedent: Any) -> str | None:
 
 def _ids_or_missing(index: Index, codes: np.ndarray) -> Any:
     """Numbers become nullable, so that a missing reason does not round the others to floats."""
-    ids = index.log._item.ids
+    ids = index.schema.items
     values = ids.take(np.maximum(codes, 0))
     if not ids.is_text:
         values = pd.array(values)

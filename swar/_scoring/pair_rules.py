@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from swar._data.ids import MISSING
-from swar._index.building import Index
+from swar._index.index import Index
 from swar._index.rows import Rows
 from swar._scoring.antecedents import name_antecedents
 from swar._scoring.scorer import Queries, Scorer
@@ -38,7 +38,7 @@ class PairRules:
     ) -> pd.DataFrame:
         """The `n` best rules between two masks of items that reach each measure's minimum."""
         index = self.index
-        item_of = index.feature_keys // index.event_count
+        item_of = index.feature_keys // index.schema.event_count
         wanted = antecedent_ranks[item_of] & (index.supports >= minimums["support"])
         best = np.empty((3, 0), np.int64)  # features, item ranks and counts
         floor = -np.inf
@@ -82,7 +82,7 @@ class PairRules:
         self, supports: np.ndarray, ranks: np.ndarray, counts: np.ndarray
     ) -> dict[str, np.ndarray]:
         """From the users who hold the antecedent, and the `counts` of them who took the item."""
-        users = len(self.index.log.users)
+        users = len(self.index.user_codes)
         return {
             "support": counts,
             "confidence": counts / supports,
@@ -112,7 +112,7 @@ class PairRules:
 
     def _item_columns(self, name: str, label_name: str, ranks: np.ndarray) -> dict[str, Any]:
         codes, labels = self.index.item_codes[ranks], self.index.labels
-        columns = {name: self.index.log._item.ids.take(codes)}
+        columns = {name: self.index.schema.items.take(codes)}
         return columns if labels is None else columns | {label_name: labels.take(codes)}
 
 

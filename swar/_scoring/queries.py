@@ -13,7 +13,7 @@ from swar._common.options import check_choice, check_flag
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Codes, Ids, id_array
 from swar._data.times import time_array
-from swar._index.building import Index
+from swar._index.index import Index
 from swar._index.rows import Rows
 from swar._scoring.scorer import Queries
 from swar._scoring.terms import Formula
@@ -84,8 +84,8 @@ def one_code(ids: Ids, wanted: Any) -> int:
 def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
     """The log's users. Any other code is a user with no history."""
     histories = index.histories
-    if formula.half_life is not None and index.log._time is not None:
-        histories = histories._replace(values=index.feature_ages)
+    if formula.half_life is not None and index.schema.last_time is not None:
+        histories = histories._replace(values=index.extras["feature_ages"])
     return Queries(_user_rows(index, codes), histories, known=True, seen=index.seen)
 
 
@@ -99,16 +99,17 @@ def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
     """One history from outside the log."""
     items, events, ages = _history_columns(history)
     item_count, feature_count = len(index.item_codes), len(index.supports)
-    ranks = _numbered_past(item_count, index.item_ranks[index.log._item.ids.lookup(items)], items)
-    if index.log._event is None:
+    ranks = _numbered_past(item_count, index.item_ranks[index.schema.items.lookup(items)], items)
+    if index.schema.events is None:
         _refuse_events(events)
         features, seen = ranks, ranks[ranks < item_count]
     else:
-        entries, event_codes = _event_codes(index, events)
+        targets = index.layout.target_codes(index.schema)
+        entries, event_codes = _event_codes(index.schema.events, targets, events)
         ranks, ages = ranks[entries], ages[entries]
         keys = ranks * (event_codes.max(initial=0) + 1) + event_codes
         features = _numbered_past(feature_count, index.find_features(ranks, event_codes), keys)
-        seen = ranks[(ranks < item_count) & (event_codes[:, None] == index.target_events).any(1)]
+        seen = ranks[(ranks < item_count) & (event_codes[:, None] == targets).any(1)]
 
     order = np.lexsort((ages, features))
     features, ages = features[order], ages[order]
@@ -156,7 +157,7 @@ def item_mask(index: Index, items: Any, option: str) -> np.ndarray:
     if isinstance(items, Mapping):
         raise TypeError(f"{option} must be a list of item ids, not a mapping")
     listed_ranks = np.zeros(len(index.item_ranks), bool)  # the spare last entry takes MISSING
-    listed_ranks[index.item_ranks[index.log._item.ids.lookup(id_list(items, option, "item"))]] = 1
+    listed_ranks[index.item_ranks[index.schema.items.lookup(id_list(items, option, "item"))]] = 1
     return listed_ranks[:-1]
 
 
@@ -168,7 +169,7 @@ def limited_to(queries: Queries, allowed_ranks: np.ndarray) -> Queries:
 def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Rows:
     pairs = frame[[find_column(frame.columns, "user"), find_column(frame.columns, "item")]].dropna()
     users = audience.lookup(id_array(pairs.iloc[:, 0], "user"))
-    ranks = index.item_ranks[index.log._item.ids.lookup(pairs.iloc[:, 1])]
+    ranks = index.item_ranks[index.schema.items.lookup(pairs.iloc[:, 1])]
     found = (users != MISSING) & (ranks != MISSING)
     return Rows.grouped(
         _user_rows(index, users[found]), ranks[found], len(audience.known) + len(audience.new)
@@ -214,24 +215,22 @@ def _refuse_events(events: list[Any]) -> None:
         raise ValueError(f"the history has the event {named!r}, but the log has no event types")
 
 
-def _event_codes(index: Index, events: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _event_codes(
+    known: Ids, targets: np.ndarray, events: list[Any]
+) -> tuple[np.ndarray, np.ndarray]:
     """Positions in the history and their event codes. A bare item has each target event."""
     named = [position for position, event in enumerate(events) if event is not None]
-    assert index.log._event is not None
     names = id_array([events[position] for position in named], "event")
-    codes = index.log._event.ids.lookup(names)
+    codes = known.lookup(names)
     if (codes == MISSING).any():
         warn(
             f"the history's event types {listed(set(names[codes == MISSING].tolist()))} are not "
-            f"among the log's, {listed(index.log._event.ids.values.tolist())}, and fire no rule"
+            f"among the log's, {listed(known.values.tolist())}, and fire no rule"
         )
     bare = np.flatnonzero([event is None for event in events])
-    targets = index.target_events
     return (
         np.concatenate([np.array(named, np.int64), np.repeat(bare, len(targets))]),
-        np.concatenate(
-            [_numbered_past(index.event_count, codes, names), np.tile(targets, len(bare))]
-        ),
+        np.concatenate([_numbered_past(len(known), codes, names), np.tile(targets, len(bare))]),
     )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from swar._common.parallel import map_tasks
 from swar._data.ids import MISSING
-from swar._index.building import Index
+from swar._index.index import Index
 from swar._scoring.antecedents import name_antecedents
 from swar._scoring.scorer import Explained, Ranked
 
@@ -37,7 +37,7 @@ def list_frame(
     ranks = np.arange(1, n + 1, dtype=np.int32)
 
     makers = {} if users is None else {"user": lambda: users.repeat(lengths)}
-    makers["item"] = lambda: index.log._item.ids.take(items)
+    makers["item"] = lambda: index.schema.items.take(items)
     if index.labels is not None:
         makers["label"] = lambda: index.labels.take(items)
     makers |= {

@@ -19,6 +19,7 @@ from swar._scoring.terms import Terms
 Workspace = TypeVar("Workspace", _core.Ranker, _core.Explainer)
 
 LANES = 32  # queries that the kernel sieves together
+ROWS_PER_BLOCK = 2**19
 MAX_TASK_QUERIES = 1024
 MAX_TASK_ROWS = 2**18
 TASKS_PER_THREAD = 4
@@ -69,6 +70,10 @@ class Scorer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.terms,)
+
+    def block_size(self, rows_per_query: int) -> int:
+        """The number of queries whose lists make a block of a handy size."""
+        return max(1, ROWS_PER_BLOCK // min(rows_per_query, len(self.terms.item_codes)))
 
     def rank_blocks(
         self,

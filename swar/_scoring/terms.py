@@ -1,22 +1,27 @@
 """The general form's options, and the arrays that they give for one index.
 
 docs/swar-method.md has the formulas. The baselines are settings of the same form.
+An optional term is a field of `Formula`, a function that fills its fields of `Terms`, and a
+line in `OPTIONAL_TERMS`.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from swar import _core
 from swar._data.ids import Codes
-from swar._index.building import Ages, Index
+from swar._index.index import Index
 from swar._index.rows import Reals, Rows
 
 # m_b is smoothed as if each item also had this many takers, one of them new.
 MOMENTUM_PRIOR_TAKERS = 5
 MAX_SIMILARITY_DIGITS = 150
+SEQUENCE_AGES = ("holder_ages", "target_ages", "taker_ages")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,14 @@ class Formula:
     trend_half_life: float | None = None  # in the log's unit of time; for dates, microseconds
     momentum_half_life: float | None = None  # likewise
     momentum_power: float = 1.0
-    event_weights: Reals | None = None  # by event code
+    event_weights: tuple[float, ...] = ()  # by event code
+
+    def optional_terms(self) -> list[OptionalTerm]:
+        return [term for term in OPTIONAL_TERMS if getattr(self, term.switch)]
+
+    def extras(self) -> list[str]:
+        """The extras that an index needs for this formula."""
+        return [name for term in self.optional_terms() for name in term.extras]
 
 
 @dataclass(frozen=True)
@@ -58,76 +70,111 @@ class Terms:
     item_codes: Codes  # by rank
     item_ranks: Codes  # by code, and then MISSING
     supports: Codes  # by feature
-    event_weights: Reals | None  # by feature
-    overlap_weights: Reals | None  # by feature: support(a)^−idf_power
     similarity_scales: Reals  # by user: |x_i|^−length_power
-    vote_scales: Reals | None  # by user: |y_i|^−vote_penalty
-    item_scales: Reals | None  # by rank: popularity(b)^−popularity_penalty · m_b^momentum_power
-    scale_ceilings: Reals | None  # the largest item scale in each block of ranks
-    user_masses: Reals | None  # by user: T_i
-    base_rates: Reals | None  # by rank: base_rate · T_b / T
-    sequence_curve: Reals | None  # by gap: 2^(−gap / sequence_half_life)
-    ages: Ages | None  # with a sequence curve
     neighbour_length: float  # the |y_i| to expect of a neighbour, for estimates of cost
+    event_weights: Reals | None = None  # by feature
+    overlap_weights: Reals | None = None  # by feature: support(a)^−idf_power
+    vote_scales: Reals | None = None  # by user: |y_i|^−vote_penalty
+    item_scales: Reals | None = None  # by rank: f_b
+    scale_ceilings: Reals | None = None  # the largest item scale in each block of ranks
+    user_masses: Reals | None = None  # by user: T_i
+    base_rates: Reals | None = None  # by rank: base_rate · T_b / T
+    sequence_curve: Reals | None = None  # by gap: 2^(−gap / sequence_half_life)
+    holder_ages: Codes | None = None  # these three go with a sequence curve
+    target_ages: Codes | None = None
+    taker_ages: Codes | None = None
 
     @classmethod
     def of(cls, index: Index, formula: Formula) -> Terms:
-        targets, takers = index.targets, index.takers
-        if formula.trend_half_life is not None:
-            targets = targets._replace(values=_faded(-index.last_taken, formula.trend_half_life))
-            takers = targets.transposed(len(index.item_codes))
-        event_weights = user_masses = base_rates = ages = sequence_curve = None
-        if formula.event_weights is not None:
-            event_weights = formula.event_weights[index.feature_keys % index.event_count]
-        if formula.base_rate:
-            user_masses, item_masses = _row_sums(targets), _row_sums(takers)
-            base_rates = formula.base_rate * item_masses / (item_masses.sum() or 1)
-        if formula.sequence_half_life is not None:
-            ages = index.ages
-            gaps = np.arange(index.feature_ages.max() + 2)
-            sequence_curve = _faded(gaps, formula.sequence_half_life)
-        item_scales, scale_ceilings = _item_scales(index, formula)
         _check_similarities(index, formula)
-        history_sizes, target_sizes = index.histories.lengths(), targets.lengths()
-        return cls(
+        history_sizes = index.histories.lengths()
+        terms = cls(
             formula=formula,
             holders=index.holders,
-            targets=targets,
-            takers=takers,
+            targets=index.targets,
+            takers=index.takers,
             item_codes=index.item_codes,
             item_ranks=index.item_ranks,
             supports=index.supports,
-            event_weights=event_weights,
-            overlap_weights=_penalty(index.supports, formula.idf_power),
             similarity_scales=np.power(history_sizes, -formula.length_power, dtype=np.float64),
-            vote_scales=_penalty(target_sizes, formula.vote_penalty),
-            item_scales=item_scales,
-            scale_ceilings=scale_ceilings,
-            user_masses=user_masses,
-            base_rates=base_rates,
-            sequence_curve=sequence_curve,
-            ages=ages,
-            neighbour_length=float(np.average(target_sizes, weights=history_sizes)),
+            neighbour_length=float(np.average(index.targets.lengths(), weights=history_sizes)),
         )
+        for term in formula.optional_terms():
+            if term.add is not None:
+                terms = term.add(terms, index, getattr(formula, term.switch))
+        return terms
 
 
-def _item_scales(index: Index, formula: Formula) -> tuple[Reals | None, Reals | None]:
-    """The scales and their ceilings. m_b is the smoothed share of b's takers who are new."""
-    scales = _penalty(index.popularity, formula.popularity_penalty)
-    if formula.momentum_half_life is not None:
-        newness = _faded(-index.first_taken, formula.momentum_half_life)
-        new_takers = np.bincount(index.targets.columns, newness, len(index.popularity))
-        momentum = (1 + new_takers) / (index.popularity + MOMENTUM_PRIOR_TAKERS)
-        scales = momentum**formula.momentum_power * (1 if scales is None else scales)
-    if scales is None:
-        return None, None
-    return scales, np.maximum.reduceat(scales, np.arange(0, len(scales), _core.ITEMS_PER_CEILING))
+def _event_weights(terms: Terms, index: Index, weights: tuple[float, ...]) -> Terms:
+    return replace(terms, event_weights=np.take(weights, index.feature_keys % len(weights)))
+
+
+def _idf(terms: Terms, index: Index, power: float) -> Terms:
+    return replace(terms, overlap_weights=_penalty(index.supports, power))
+
+
+def _vote_penalty(terms: Terms, index: Index, power: float) -> Terms:
+    return replace(terms, vote_scales=_penalty(index.targets.lengths(), power))
+
+
+def _popularity_penalty(terms: Terms, index: Index, power: float) -> Terms:
+    return _items_scaled(terms, _penalty(index.popularity, power))
+
+
+def _momentum(terms: Terms, index: Index, half_life: float) -> Terms:
+    """m_b is the smoothed share of b's takers who are new."""
+    newness = _faded(-index.extras["first_taken"], half_life)
+    new_takers = np.bincount(index.targets.columns, newness, len(index.popularity))
+    momentum = (1 + new_takers) / (index.popularity + MOMENTUM_PRIOR_TAKERS)
+    return _items_scaled(terms, momentum**terms.formula.momentum_power)
+
+
+def _trend(terms: Terms, index: Index, half_life: float) -> Terms:
+    targets = index.targets._replace(values=_faded(-index.extras["last_taken"], half_life))
+    return replace(terms, targets=targets, takers=targets.transposed(len(index.item_codes)))
+
+
+def _base_rate(terms: Terms, index: Index, rate: float) -> Terms:
+    item_masses = _row_sums(terms.takers)
+    base_rates = rate * item_masses / (item_masses.sum() or 1)
+    return replace(terms, user_masses=_row_sums(terms.targets), base_rates=base_rates)
+
+
+def _sequence(terms: Terms, index: Index, half_life: float) -> Terms:
+    gaps = np.arange(index.extras["feature_ages"].max() + 2)
+    ages: dict[str, Any] = {name: index.extras[name] for name in SEQUENCE_AGES}
+    return replace(terms, sequence_curve=_faded(gaps, half_life), **ages)
+
+
+class OptionalTerm(NamedTuple):
+    switch: str  # the field of `Formula` whose value `add` gets; None, 0 and () are off
+    add: Callable[[Terms, Index, Any], Terms] | None  # None where only the queries change
+    extras: tuple[str, ...] = ()  # those of the index that it reads
+
+
+OPTIONAL_TERMS = (
+    OptionalTerm("half_life", None, ("feature_ages",)),
+    OptionalTerm("event_weights", _event_weights),
+    OptionalTerm("idf_power", _idf),
+    OptionalTerm("vote_penalty", _vote_penalty),
+    OptionalTerm("popularity_penalty", _popularity_penalty),
+    OptionalTerm("momentum_half_life", _momentum, ("first_taken",)),
+    OptionalTerm("trend_half_life", _trend, ("last_taken",)),
+    OptionalTerm("base_rate", _base_rate),  # after the trend, whose t_ib it sums
+    OptionalTerm("sequence_half_life", _sequence, ("feature_ages", *SEQUENCE_AGES)),
+)
+
+
+def _items_scaled(terms: Terms, factors: Reals) -> Terms:
+    scales = factors if terms.item_scales is None else factors * terms.item_scales
+    ceilings = np.maximum.reduceat(scales, np.arange(0, len(scales), _core.ITEMS_PER_CEILING))
+    return replace(terms, item_scales=scales, scale_ceilings=ceilings)
 
 
 def _check_similarities(index: Index, formula: Formula) -> None:
     """Each power is within its own limits, but together they may still overflow."""
-    users, features = len(index.log.users), len(index.supports)
-    weight = 1.0 if formula.event_weights is None else max(1.0, formula.event_weights.max())
+    users, features = len(index.user_codes), len(index.supports)
+    weight = max([1.0, *formula.event_weights])
     overlap_digits = np.log10(features * weight) + max(0, -formula.idf_power) * np.log10(users)
     scale_digits = max(0, -formula.length_power) * np.log10(features)
     if formula.similarity_power * overlap_digits + scale_digits > MAX_SIMILARITY_DIGITS:
@@ -142,9 +189,9 @@ def _faded(elapsed: np.ndarray, half_life: float) -> Reals:
         return np.exp2(-elapsed / half_life)
 
 
-def _penalty(counts: np.ndarray, power: float) -> Reals | None:
+def _penalty(counts: np.ndarray, power: float) -> Reals:
     """counts^−power. A count of 0 scales nothing, so it may stand as 1."""
-    return np.maximum(counts, 1) ** -float(power) if power else None
+    return np.maximum(counts, 1) ** -float(power)
 
 
 def _row_sums(rows: Rows) -> Reals:

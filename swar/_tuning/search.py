@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,16 @@ import pandas as pd
 
 from swar._common.options import check_flag, check_int
 from swar._common.parallel import progress_bar
-from swar._data.interactions import Interactions, as_interactions
+from swar._data.ids import IdsLike
+from swar._data.interactions import (
+    LogLike,
+    as_log,
+)
+from swar._data.log import Log
 from swar._evaluation.judging import Judge, candidate_ids
 from swar._evaluation.metrics import Metric
 from swar._evaluation.splitting import seeded_generator
+from swar._models.base import fit_quietly, with_params
 from swar._models.rule_recommender import RuleRecommender
 from swar._tuning.optimiser import Optimiser
 from swar._tuning.search_space import SearchSpace
@@ -25,15 +30,15 @@ FIRST_BOLDNESS = 1.5
 
 
 def tune(
-    train: Any,
+    train: LogLike,
     *,
     metric: str = "ndcg@20",
-    validation: Any = None,
+    validation: str | tuple[LogLike, LogLike] | None = None,
     budget: int | None = None,
     random_state: int | None = 0,
-    items: Any = None,
+    items: IdsLike | None = None,
     exclude_seen: bool = True,
-    **fixed: Any,
+    **fixed: object,
 ) -> RuleRecommender:
     """Search the options of `RuleRecommender`, and return the best model fitted on all of `train`.
 
@@ -46,7 +51,7 @@ def tune(
     option, such as `target_events` or `n_jobs`, goes to the model and is not searched. `tuning_`
     on the result is a table of the trials.
     """
-    log, goal = as_interactions(train), Metric.parse(metric)
+    log, goal = as_log(train), Metric.parse(metric)
     if not goal.is_per_user:
         raise ValueError(f"metric={metric!r} ignores relevance, so it cannot guide a search")
     if budget is not None:
@@ -55,7 +60,7 @@ def tune(
     generator = seeded_generator(random_state)
     final = RuleRecommender().set_params(**fixed).fit(log)
     splits = validation_folds(log, validation, final.target_events, exclude_seen, generator)
-    folds = [_Fold(*split, fixed, items, exclude_seen) for split in splits]
+    folds = [_FoldModel(*split, fixed, items, exclude_seen) for split in splits]
 
     space = SearchSpace(log, fixed)
     budget = budget or max(1, TRIALS_PER_OPTION * len(space.low))
@@ -76,37 +81,36 @@ def tune(
             point = starts[trial] if trial < len(starts) else optimiser.propose(boldness)
             optimiser.record(point, score(space.options(point)))
 
-    final = final._with_params(**trials[int(np.argmax(scores))])
+    final = with_params(final, **trials[int(np.argmax(scores))])
     final.tuning_ = _trial_table(trials, goal, scores)
     return final
 
 
-class _Fold:
+class _FoldModel:
     """A model fitted on one split, whose index serves every trial."""
 
     def __init__(
         self,
-        train: Interactions,
-        test: Interactions,
+        train: Log,
+        test: Log,
         fixed: dict[str, Any],
         items: Any,
         exclude_seen: bool,
     ) -> None:
-        self._model = RuleRecommender(**_for_events_of(train, fixed))
-        with warnings.catch_warnings(action="ignore"):  # the fit on the whole log gave them
-            self._model.fit(train)
+        self._model = fit_quietly(RuleRecommender(**_for_events_of(train, fixed)), train)
+        self._train = train
         self._judge = Judge(test, None, items, exclude_seen)
 
     def by_user(self, options: dict[str, Any], metric: Metric) -> np.ndarray:
-        model = self._model._with_params(**_for_events_of(self._model._log, options))
+        model = with_params(self._model, **_for_events_of(self._train, options))
         return metric.by_user(self._judge.hits_of_model(model, metric.k))
 
 
-def _for_events_of(log: Interactions, options: dict[str, Any]) -> dict[str, Any]:
+def _for_events_of(log: Log, options: dict[str, Any]) -> dict[str, Any]:
     """Without the weights of rare event types that a fold happens to lack."""
-    if not options.get("event_weights") or log._event is None:
+    if not options.get("event_weights") or log.event is None:
         return options
-    weights, present = options["event_weights"], set(log._event.ids.values.tolist())
+    weights, present = options["event_weights"], set(log.event.ids.values.tolist())
     return options | {
         "event_weights": {event: weights[event] for event in weights if event in present}
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from swar._data.interactions import Interactions
+from swar._data.log import Log
 from swar._data.times import is_dated
 from swar._models.rule_recommender import MAX_POWER
 
@@ -97,15 +97,15 @@ TIME_STARTS: tuple[dict[str, float], ...] = (
 class SearchSpace:
     """A box with one coordinate for each option that applies to the log and is not fixed."""
 
-    def __init__(self, log: Interactions, fixed: Mapping[str, Any]) -> None:
+    def __init__(self, log: Log, fixed: Mapping[str, Any]) -> None:
         self._fixed = dict(fixed)
         axes, self._starts = dict(AXES), STARTS
         if fixed.get("similarity", "cosine") is not None:
             axes |= SIMILARITY_AXES
         self._span, self._dated = 0.0, False
-        if log._time is not None:
-            self._dated = is_dated(log._time)
-            span = log._time.max() - log._time.min()
+        if log.time is not None:
+            self._dated = is_dated(log.time)
+            span = log.time.max() - log.time.min()
             self._span = float(span / np.timedelta64(1, "D") if self._dated else span)
         if self._span:
             axes, self._starts = axes | TIME_AXES, STARTS[:1] + TIME_STARTS + STARTS[1:]
@@ -157,12 +157,12 @@ class SearchSpace:
         return f"{np.format_float_positional(length, trim='-')} days" if self._dated else length
 
 
-def _weighted_events(log: Interactions) -> list[Any]:
+def _weighted_events(log: Log) -> list[Any]:
     """All but the commonest type, against which the others are weighed."""
-    if log._event is None:
+    if log.event is None:
         return []
-    by_count = np.argsort(-np.bincount(log._event.codes), kind="stable")
-    return log._event.ids.values[by_count[1 : MAX_WEIGHTED_EVENTS + 1]].tolist()
+    by_count = np.argsort(-np.bincount(log.event.codes), kind="stable")
+    return log.event.ids.values[by_count[1 : MAX_WEIGHTED_EVENTS + 1]].tolist()
 
 
 def _rounded(value: float) -> float:

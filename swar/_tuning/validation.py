@@ -9,8 +9,13 @@ from typing import Any
 import numpy as np
 
 from swar._common.options import check_choice
-from swar._data.interactions import Interactions, as_interactions
-from swar._evaluation.splitting import Split, split_last, split_random, split_time
+from swar._data.interactions import (
+    as_log,
+)
+from swar._data.log import Log
+from swar._evaluation.splitting import split_last, split_random, split_time
+
+Fold = tuple[Log, Log]  # train and test
 
 MAX_USERS = 6_000  # more would cost time and hardly change the choice
 ENOUGH_USERS = 2_000  # short of this, a log gives further folds
@@ -20,17 +25,17 @@ MIN_ITEMS = 3  # in a fold by last items, two to hold out and one to ask with
 
 
 def validation_folds(
-    log: Interactions,
+    log: Log,
     validation: Any,
     target_events: Any,
     exclude_seen: bool,
     generator: np.random.Generator,
-) -> list[Split]:
+) -> list[Fold]:
     """(train, test) pairs whose test sets hold only what a setting could make a difference to."""
     if validation is None:
-        validation = "random" if log._time is None else "last"
+        validation = "random" if log.time is None else "last"
     if isinstance(validation, tuple | list) and len(validation) == 2:
-        splits = iter([(as_interactions(validation[0]), as_interactions(validation[1]))])
+        splits = iter([(as_log(validation[0]), as_log(validation[1]))])
     elif isinstance(validation, str):
         make = SPLITS[check_choice("validation", validation, SPLITS)]
         splits = islice(make(log, target_events, generator), MAX_FOLDS)
@@ -42,14 +47,14 @@ def validation_folds(
     for train, test in splits:
         if not _holds(train, target_events):
             break
-        test = test._select(test._user.is_in(train.users))
+        test = test.select(test.user.is_in(train.user.ids.values))
         if exclude_seen and len(test):
-            targets = train._select(train._has_event(target_events, "target_events"))
-            test = test._select(~test._is_pair_in(targets))
+            targets = train.select(train.has_event(target_events, "target_events"))
+            test = test.select(~test.is_pair_in(targets))
         if not len(test):
             break
-        folds.append((train, test._select(_sampled_rows(test, generator))))
-        users += len(test.users)
+        folds.append((train, test.select(_sampled_rows(test, generator))))
+        users += len(test.user.ids)
         if users >= ENOUGH_USERS:
             break
     if not folds:
@@ -61,42 +66,44 @@ def validation_folds(
     return folds
 
 
-def _by_last(log: Interactions, events: Any, _: np.random.Generator) -> Iterator[Split]:
+def _by_last(log: Log, events: Any, _: np.random.Generator) -> Iterator[Fold]:
     """Each fold's test set comes from the previous fold's training set."""
     while True:
-        log, test = split_last(log, event=events, min_items=MIN_ITEMS)
+        log, test = map(as_log, split_last(log, event=events, min_items=MIN_ITEMS))
         yield log, test
 
 
-def _by_time(log: Interactions, events: Any, _: np.random.Generator) -> Iterator[Split]:
-    if log._time is None:
+def _by_time(log: Log, events: Any, _: np.random.Generator) -> Iterator[Fold]:
+    if log.time is None:
         raise ValueError("validation='time' needs times, but the log has none")
-    while log._time is not None and len(log):
-        later = np.sort(log._time[log._time > log._time.min()])
+    while log.time is not None and len(log):
+        later = np.sort(log.time[log.time > log.time.min()])
         if not len(later):
             return
         at = later[max(0, len(later) - 1 - int(LATE_SHARE * len(log)))]
-        log, test = split_time(log, at=at, event=events)
+        log, test = map(as_log, split_time(log, at=at, event=events))
         yield log, test
 
 
-def _at_random(log: Interactions, events: Any, generator: np.random.Generator) -> Iterator[Split]:
+def _at_random(log: Log, events: Any, generator: np.random.Generator) -> Iterator[Fold]:
     """Users outside the sample lose nothing, so the log stays as dense as the final fit's."""
     sampled = _sampled_rows(log, generator)
     for seed in count(int(generator.integers(2**32))):
-        train, test = split_random(log._select(sampled), event=events, random_state=seed)
-        yield train._concat(log._select(~sampled)), test
+        train, test = map(
+            as_log, split_random(log.select(sampled), event=events, random_state=seed)
+        )
+        yield train.concat(log.select(~sampled)), test
 
 
 SPLITS = {"last": _by_last, "time": _by_time, "random": _at_random}
 
 
-def _sampled_rows(log: Interactions, generator: np.random.Generator) -> np.ndarray:
-    return (generator.permutation(len(log.users)) < MAX_USERS)[log._user.codes]
+def _sampled_rows(log: Log, generator: np.random.Generator) -> np.ndarray:
+    return (generator.permutation(len(log.user.ids)) < MAX_USERS)[log.user.codes]
 
 
-def _holds(log: Interactions, events: Any) -> bool:
+def _holds(log: Log, events: Any) -> bool:
     """Whether a model can be fitted: early parts of a log may lack an event type."""
-    if events is None or log._event is None:
+    if events is None or log.event is None:
         return len(log) > 0
-    return bool((log._event.ids.lookup(events) >= 0).all())
+    return bool((log.event.ids.lookup(events) >= 0).all())

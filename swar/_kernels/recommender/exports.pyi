@@ -1,47 +1,46 @@
-from typing import Any
+from typing import TypeAlias
 
-from numpy.typing import NDArray
+from numpy import ndarray
 
-from swar._index.rows import Rows
-from swar._scoring.scorer import Queries
-from swar._scoring.terms import Terms
+# The Python records are not named here, because their modules import this one.
+_Rows: TypeAlias = tuple[ndarray, ndarray, ndarray | None]
 
 ITEMS_PER_CEILING: int
 MAX_RANKED: int
 
-def tally_codes(codes: NDArray[Any], counts_out: NDArray[Any]) -> None: ...
-def are_in_order(rows: NDArray[Any], columns: NDArray[Any]) -> bool: ...
+def tally_codes(codes: ndarray, counts_out: ndarray) -> None: ...
+def are_in_order(rows: ndarray, columns: ndarray) -> bool: ...
 def group_entries(
-    rows: NDArray[Any],
-    columns: NDArray[Any],
-    values: NDArray[Any] | None,
-    cursors: NDArray[Any],
-    columns_out: NDArray[Any],
-    values_out: NDArray[Any] | None,
+    rows: ndarray,
+    columns: ndarray,
+    values: ndarray | None,
+    cursors: ndarray,
+    columns_out: ndarray,
+    values_out: ndarray | None,
 ) -> None: ...
 def relabel_entries(
-    rows: Rows,
-    labels: NDArray[Any],
-    offsets_out: NDArray[Any],
-    columns_out: NDArray[Any],
-    values_out: NDArray[Any] | None,
+    rows: _Rows,
+    labels: ndarray,
+    offsets_out: ndarray,
+    columns_out: ndarray,
+    values_out: ndarray | None,
 ) -> None: ...
 def count_later_times(
-    all_events: Rows, latest_events: Rows, longest: int, ages_out: NDArray[Any]
+    all_events: _Rows, latest_events: _Rows, longest: int, ages_out: ndarray
 ) -> None: ...
 def mark_youngest(
-    rows: Rows, limit: int, longest: int, same_draw: bool, kept_out: NDArray[Any]
+    rows: _Rows, limit: int, longest: int, same_draw: bool, kept_out: ndarray
 ) -> None: ...
-def leading_columns(rows: Rows, pairs_out: NDArray[Any]) -> None: ...
+def leading_columns(rows: _Rows, pairs_out: ndarray) -> None: ...
 def take_rows(
-    rows: Rows, order: NDArray[Any], columns_out: NDArray[Any], values_out: NDArray[Any] | None
+    rows: _Rows, order: ndarray, columns_out: ndarray, values_out: ndarray | None
 ) -> None: ...
 
 class FormulaView:
-    def __init__(self, terms: Terms) -> None: ...
+    def __init__(self, terms: object) -> None: ...
 
 class QueriesView:
-    def __init__(self, queries: Queries) -> None: ...
+    def __init__(self, queries: object) -> None: ...
 
 class Ranker:
     sieved: int
@@ -50,9 +49,9 @@ class Ranker:
         self,
         queries: QueriesView,
         first: int,
-        stop: NDArray[Any],
-        items_out: NDArray[Any],
-        scores_out: NDArray[Any],
+        stop: ndarray,
+        items_out: ndarray,
+        scores_out: ndarray,
     ) -> None: ...
 
 class Explainer:
@@ -61,17 +60,17 @@ class Explainer:
     def explain(
         self,
         item: int,
-        features_out: NDArray[Any],
-        confidences_out: NDArray[Any],
-        supports_out: NDArray[Any],
-        contributions_out: NDArray[Any],
+        features_out: ndarray,
+        confidences_out: ndarray,
+        supports_out: ndarray,
+        contributions_out: ndarray,
     ) -> None: ...
     def find_reasons(
         self,
         queries: QueriesView,
         first: int,
-        stop: NDArray[Any],
-        items: NDArray[Any],
-        features_out: NDArray[Any],
-        contributions_out: NDArray[Any],
+        stop: ndarray,
+        items: ndarray,
+        features_out: ndarray,
+        contributions_out: ndarray,
     ) -> None: ...

@@ -10,6 +10,7 @@ from scipy import sparse
 from recommender.naive import Naive, simulated_log
 from recommender.scoring.test_formulas import EVERYTHING, assert_rows
 from swar import Interactions, ItemCF, RuleRecommender, UserCF, _core
+from swar._models.base import fitted_state, with_params
 
 pytestmark = pytest.mark.kernel
 
@@ -25,7 +26,7 @@ def log_of(name):
 
 
 def sieved(model):
-    return sum(ranker.sieved for ranker in model._fitted.scorer._idle[_core.Ranker])
+    return sum(ranker.sieved for ranker in fitted_state(model).scorer._idle[_core.Ranker])
 
 
 def dense_scores(x, max_neighbors=None):
@@ -164,7 +165,7 @@ def test_max_history_is_a_fit_on_the_latest_features(options):
     # Items that the cap drops still count as seen.
     seen = log[log["event"].isin(options.get("target_events", log["event"]))]
     if "crowding_penalty" in options:
-        model, expected = (each._with_params(crowding_penalty=0) for each in (model, expected))
+        model, expected = (with_params(each, crowding_penalty=0) for each in (model, expected))
     pd.testing.assert_frame_equal(
         model.recommend(fill=False), expected.recommend(fill=False, exclude=seen)
     )

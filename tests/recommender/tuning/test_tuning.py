@@ -6,6 +6,7 @@ from scipy.optimize import approx_fprime
 
 import swar
 from recommender.naive import simulated_log
+from swar._data.interactions import as_interactions, as_log
 from swar._tuning.optimiser import Optimiser, _Process
 from swar._tuning.search_space import SearchSpace
 from swar._tuning.validation import validation_folds
@@ -83,9 +84,10 @@ def test_the_seed_decides_the_search_and_the_threads_do_not(validation):
 @pytest.mark.parametrize("validation", ["last", "time", "random"])
 def test_no_fold_holds_its_answers(validation):
     log = swar.Interactions.from_frame(simulated_log(0), event="event", time="time")
-    folds = validation_folds(log, validation, ["buy"], True, np.random.default_rng(0))
+    folds = validation_folds(as_log(log), validation, ["buy"], True, np.random.default_rng(0))
     assert len(folds) > 1
-    for train, test in folds:
+    for fold in folds:
+        train, test = map(as_interactions, fold)
         bought, held_out = train.to_frame().query("event == 'buy'"), test.to_frame()
         assert set(held_out["event"]) == {"buy"}
         assert bought.merge(held_out, on=["user", "item"]).empty
@@ -103,7 +105,7 @@ def test_every_corner_of_the_search_space_is_a_valid_model(fixed, dated):
     if dated:
         frame["time"] = pd.to_datetime(frame["time"], unit="ms")
     log = swar.Interactions.from_frame(frame, event="event", time="time")
-    space = SearchSpace(log, fixed)
+    space = SearchSpace(as_log(log), fixed)
     for at_high in np.random.default_rng(0).random((8, len(space.low))) < 0.5:
         options = space.options(np.where(at_high, space.high, space.low))
         assert np.isfinite(

@@ -1,0 +1,134 @@
+"""The log of who touched what, how and when, as the package's own code reads it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from swar._common.warning import warn
+from swar._data.ids import MISSING, IdColumn, Ids
+from swar._data.schema import Schema
+from swar._data.times import is_dated
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Checked columns of one length. Only the labels may hold MISSING codes."""
+
+    user: IdColumn
+    item: IdColumn
+    event: IdColumn | None = None
+    time: np.ndarray | None = None
+    label: IdColumn | None = None
+
+    def __post_init__(self) -> None:
+        if self.time is not None:
+            self.time.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.user.codes)
+
+    @cached_property
+    def schema(self) -> Schema:
+        events = None if self.event is None else self.event.ids
+        last_time = self.time.max() if self.time is not None and len(self) else None
+        return Schema(self.user.ids, self.item.ids, events, last_time)
+
+    def touched(self) -> sparse.csr_matrix:
+        """By user and item code, whether the log has the pair."""
+        touched = sparse.csr_matrix(
+            (np.ones(len(self), bool), (self.user.codes, self.item.codes)),
+            shape=(len(self.user.ids), len(self.item.ids)),
+        )
+        touched.sum_duplicates()  # SciPy 1.13.0 does not do so itself
+        return touched
+
+    def select(self, rows: np.ndarray) -> Log:
+        """The given rows (a mask or positions), numbered as a fresh log of them would be."""
+        return Log(
+            self.user.select(rows),
+            self.item.select(rows),
+            None if self.event is None else self.event.select(rows),
+            None if self.time is None else self.time[rows],
+            None if self.label is None else self.label.select(rows),
+        )
+
+    def concat(self, more: Log) -> Log:
+        """This log followed by `more`, which must have the same columns and id types."""
+        if not len(more):
+            return self
+        if self._columns() != more._columns():
+            raise ValueError(
+                f"the new rows have {more._columns()}, but the log has {self._columns()}"
+            )
+        event = time = label = None
+        if self.event is not None and more.event is not None:
+            event = self.event.concat(more.event)
+            if len(event.ids) > len(self.event.ids):
+                warn_of_lookalikes(event.ids)
+        if self.time is not None and more.time is not None:
+            time = np.concatenate([self.time, more.time])
+        if self.label is not None or more.label is not None:
+            label = self._label_or_blanks().concat(more._label_or_blanks())
+        user, item = self.user.concat(more.user), self.item.concat(more.item)
+        return Log(user, item, event, time, label)
+
+    def pair_keys(self) -> np.ndarray:
+        """One integer for each row's (user, item), which sorts by user and then item."""
+        return self.user.codes.astype(np.int64) * len(self.item.ids) + self.item.codes
+
+    def is_pair_in(self, other: Log) -> np.ndarray:
+        """Which rows have a (user, item) that `other` has too."""
+        users, items = self.user.codes_in(other.user.ids), self.item.codes_in(other.item.ids)
+        found = (users != MISSING) & (items != MISSING)
+        if found.any():
+            found[found] = np.ravel(other.touched()[users[found], items[found]])
+        return found
+
+    def has_event(self, events: Any, option: str) -> np.ndarray:
+        """Which rows have one of the event types that an option names; None names them all."""
+        if events is None:
+            return np.ones(len(self), bool)
+        codes = self.schema.event_codes(events, option)
+        assert self.event is not None
+        return np.isin(self.event.codes, codes)
+
+    def item_labels(self) -> np.ndarray | None:
+        """Each item's most frequent label (the first in order on a tie), or None."""
+        if self.label is None:
+            return None
+        shape = (len(self.item.ids), len(self.label.ids) + 1)
+        labelled = self.label.codes != MISSING
+        # Column 0 is where argmax lands for an item that has no label.
+        cells = (self.item.codes[labelled], self.label.codes[labelled] + 1)
+        counts = sparse.csr_array((np.ones(len(cells[0]), np.int64), cells), shape=shape)
+        labels = np.concatenate([np.array([None]), self.label.ids.values])
+        return labels[np.ravel(counts.argmax(axis=1))]
+
+    def _label_or_blanks(self) -> IdColumn:
+        no_labels = Ids(np.empty(0, object), "label")
+        return self.label or IdColumn(no_labels, np.full(len(self), MISSING, np.int32))
+
+    def _columns(self) -> str:
+        names = "user, item" if self.event is None else "user, item, event"
+        if self.time is None:
+            return names
+        return f"{names}, time ({'dates' if is_dated(self.time) else 'numbers'})"
+
+
+def warn_of_lookalikes(events: Ids) -> None:
+    if not events.is_text or not len(events):
+        return
+    folded = pd.Series(events.values).str.normalize("NFKC").str.casefold()
+    folded = folded.str.replace(r"[\s_]|\b-\b|\.$", "", regex=True)
+    lookalikes = events.values[folded.duplicated(keep=False).to_numpy()]
+    if len(lookalikes):
+        warn(
+            f"event types {lookalikes[:10].tolist()} differ only in case, spaces or punctuation, "
+            "and count as different types"
+        )
