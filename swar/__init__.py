@@ -12,20 +12,28 @@ if find_spec("swar._core") is None:
     )
 
 if TYPE_CHECKING:
-    from swar._config import show_config
-    from swar._data.interactions import Interactions
-    from swar._data.reading import read_baskets, read_log
-    from swar._evaluation.comparison import compare, evaluate
-    from swar._evaluation.plots import plot_comparison, plot_explanation
-    from swar._evaluation.splitting import split_last, split_random, split_time
-    from swar._models.base import Recommender
-    from swar._models.baselines import ItemCF, Popularity, UserCF
-    from swar._models.loading import load
-    from swar._models.rule_recommender import RuleRecommender
-    from swar._paper.experiments import plot_adjustment
-    from swar._paper.nameling import read_nameling, split_nameling
-    from swar._paper.simulation import simulate_names
-    from swar._tuning.search import tune
+    from swar._config import show_config as show_config
+    from swar._data.interactions import Interactions as Interactions
+    from swar._data.reading import read_baskets as read_baskets
+    from swar._data.reading import read_log as read_log
+    from swar._evaluation.comparison import compare as compare
+    from swar._evaluation.comparison import evaluate as evaluate
+    from swar._evaluation.plots import plot_comparison as plot_comparison
+    from swar._evaluation.plots import plot_explanation as plot_explanation
+    from swar._evaluation.splitting import split_last as split_last
+    from swar._evaluation.splitting import split_random as split_random
+    from swar._evaluation.splitting import split_time as split_time
+    from swar._models.base import Recommender as Recommender
+    from swar._models.baselines import ItemCF as ItemCF
+    from swar._models.baselines import Popularity as Popularity
+    from swar._models.baselines import UserCF as UserCF
+    from swar._models.loading import load as load
+    from swar._models.rule_recommender import RuleRecommender as RuleRecommender
+    from swar._paper.experiments import plot_adjustment as plot_adjustment
+    from swar._paper.nameling import read_nameling as read_nameling
+    from swar._paper.nameling import split_nameling as split_nameling
+    from swar._paper.simulation import simulate_names as simulate_names
+    from swar._tuning.search import tune as tune
 
 __version__ = "1.0.0"
 
@@ -47,30 +55,7 @@ _MODULES = {
     "_tuning.search": ("tune",),
 }
 
-__all__ = [
-    "Interactions",
-    "ItemCF",
-    "Popularity",
-    "Recommender",
-    "RuleRecommender",
-    "UserCF",
-    "compare",
-    "evaluate",
-    "load",
-    "plot_adjustment",
-    "plot_comparison",
-    "plot_explanation",
-    "read_baskets",
-    "read_log",
-    "read_nameling",
-    "show_config",
-    "simulate_names",
-    "split_last",
-    "split_nameling",
-    "split_random",
-    "split_time",
-    "tune",
-]
+__all__ = sorted(name for names in _MODULES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,5 @@
 """The logs, models and lists of ids that flags name."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,10 +20,7 @@ from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Ids
-from swar._data.interactions import (
-    as_interactions,
-    as_log,
-)
+from swar._data.interactions import as_interactions, as_log
 from swar._data.log import Log
 from swar._data.schema import Schema
 from swar._models.base import Recommender, fitted_state
@@ -157,13 +152,8 @@ def typed_items(schema: Schema, texts: Iterable[str]) -> list[Any]:
 
 def as_ids_of(schema: Schema, frame: pd.DataFrame) -> Any:
     columns = {"user": schema.users, "item": schema.items}
-    return frame.assign(
-        **{
-            role: typed(ids, frame[role].astype(str))
-            for role, ids in columns.items()
-            if not ids.is_text
-        }
-    )
+    numbered = [(role, ids) for role, ids in columns.items() if not ids.is_text]
+    return frame.assign(**{role: typed(ids, frame[role].astype(str)) for role, ids in numbered})
 
 
 def read_candidates(args: Namespace, schema: Schema) -> list[Any] | None:

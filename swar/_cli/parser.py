@@ -4,15 +4,9 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from importlib import import_module
 
+import swar._cli.flags as flags
 from swar import __version__
-from swar._cli.flags import (
-    SEVERAL,
-    add_candidate_flags,
-    add_model_choice,
-    add_model_flags,
-    add_source,
-    number_or_text,
-)
+from swar._cli.flags import SEVERAL, number_or_text
 from swar._common.cli import Parser, add_output_options, add_parallel_options
 
 SPLITS = ("last", "time", "random")
@@ -42,13 +36,13 @@ def _demo(parser: ArgumentParser) -> None:
 
 def _recommend(parser: ArgumentParser) -> None:
     """write the top items for everyone, for some users, or for one history"""
-    add_source(parser)
+    flags.add_source(parser)
     whom = parser.add_mutually_exclusive_group()
     whom.add_argument("--user", **SEVERAL, metavar="ID", help="only these users")
     whom.add_argument("--users", metavar="FILE", help="only the users in this file")
     _add_history(whom.add_argument)
     parser.add_argument("-n", type=int, default=10, help="items for each user (default: 10)")
-    add_candidate_flags(parser)
+    flags.add_candidate_flags(parser)
     parser.add_argument("--exclude", metavar="FILE", help="items, or users and items, to leave out")
     parser.add_argument("--reasons", type=int, default=0, metavar="K", help="rules for each row")
     parser.add_argument(
@@ -60,23 +54,23 @@ def _recommend(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--on-unknown", choices=("raise", "skip", "popular"), help="for a user not in the log"
     )
-    add_model_choice(parser)
+    flags.add_model_choice(parser)
     add_output_options(parser)
     add_parallel_options(parser)
 
 
 def _fit(parser: ArgumentParser) -> None:
     """fit a model and save it"""
-    add_source(parser)
+    flags.add_source(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save it")
-    add_model_choice(parser)
+    flags.add_model_choice(parser)
 
 
 def _evaluate(parser: ArgumentParser) -> None:
     """score a model on held-out events, alone or beside others"""
-    add_source(parser)
+    flags.add_source(parser)
     parser.add_argument("--metrics", "--metric", **SEVERAL, metavar="M", help="such as ndcg@10")
-    add_candidate_flags(parser)
+    flags.add_candidate_flags(parser)
     parser.add_argument("--compare", action="store_true", help="add the paper's seven methods")
     parser.add_argument(
         "--lists", **SEVERAL, default=[], metavar="FILE", help="add tables of user, item and rank"
@@ -92,46 +86,46 @@ def _evaluate(parser: ArgumentParser) -> None:
     group.add_argument("--at", type=number_or_text, metavar="TIME", help="time: where to cut")
     group.add_argument("--test-fraction", type=float, metavar="X", help="random: (default: 0.2)")
     group.add_argument("--seed", type=int, help="random: the seed (default: 0)")
-    add_model_choice(parser)
+    flags.add_model_choice(parser)
     add_output_options(parser)
     add_parallel_options(parser)
 
 
 def _tune(parser: ArgumentParser) -> None:
     """search the model's options, and print the best; options that you give stay fixed"""
-    add_source(parser, or_model=False)
+    flags.add_source(parser, or_model=False)
     parser.add_argument("--metric", metavar="M", help="to maximise (default: ndcg@20)")
     parser.add_argument(
         "--validation", choices=SPLITS, help="the split (default: last with times, else random)"
     )
     parser.add_argument("--budget", type=int, metavar="N", help="trials (default: 5 an option)")
     _add_seed(parser)
-    add_candidate_flags(parser)
+    flags.add_candidate_flags(parser)
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the best model here")
     parser.add_argument("--trials", metavar="FILE", help="write the table of trials here")
-    add_model_flags(parser)
+    flags.add_model_flags(parser)
     add_parallel_options(parser, scheduler=False)
 
 
 def _explain(parser: ArgumentParser) -> None:
     """list the rules behind one item's score"""
-    add_source(parser)
+    flags.add_source(parser)
     whom = parser.add_mutually_exclusive_group(required=True)
     whom.add_argument("--user", metavar="ID", help="for this user")
     _add_history(whom.add_argument)
     parser.add_argument("--item", required=True, metavar="ID", help="the item to explain")
     _add_plot(parser, "the contributions")
-    add_model_choice(parser)
+    flags.add_model_choice(parser)
     add_output_options(parser)
 
 
 def _rules(parser: ArgumentParser) -> None:
     """list what is taken together, with support, confidence and lift"""
-    add_source(parser)
+    flags.add_source(parser)
     parser.add_argument("-n", type=int, help="rules (default: 1000), or with --per-item 10 each")
     parser.add_argument("--item", **SEVERAL, metavar="ID", help="only rules from these items")
     parser.add_argument("--per-item", action="store_true", help="the best rules from each item")
-    add_candidate_flags(parser, seen=False)
+    flags.add_candidate_flags(parser, seen=False)
     parser.add_argument(
         "--min-support", dest="least_support", type=int, metavar="N", help="users (default: 2)"
     )
@@ -142,7 +136,7 @@ def _rules(parser: ArgumentParser) -> None:
         choices=("adjusted_confidence", "confidence", "lift", "support"),
         help="(default: adjusted_confidence)",
     )
-    add_model_flags(parser, ["target_events", "adjustment"])
+    flags.add_model_flags(parser, ["target_events", "adjustment"])
     add_output_options(parser)
 
 

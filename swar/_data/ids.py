@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from swar._common.frames import is_frame, listed
+
 Id = str | int | float | np.integer | np.floating
 IdsLike = Id | Iterable[Id]  # one or many
 Codes = NDArray[np.int32]
@@ -39,6 +41,13 @@ def id_array(values: Any, role: str) -> np.ndarray:
     if array.dtype.kind not in "iuf":
         array = _text_or_numbers(array, role)
     return array if array.dtype == object else _widen_numbers(array, role)
+
+
+def id_list(values: Any, option: str, role: str) -> np.ndarray:
+    """One id or many. A frame is refused, because iterating over it gives its column names."""
+    if is_frame(values):
+        raise TypeError(f"{option} must be a list of {role} ids, not a frame; pass one column")
+    return id_array(values, role)
 
 
 def _text_or_numbers(array: np.ndarray, role: str) -> np.ndarray:
@@ -108,6 +117,14 @@ class Ids:
         known, wanted = self._comparable(wanted)
         codes = known.searchsorted(wanted).astype(np.int32)
         codes[known.take(codes, mode="clip") != wanted] = MISSING
+        return codes
+
+    def known_codes(self, wanted: Any) -> Codes:
+        """As `lookup`, but an unknown id raises."""
+        wanted = id_list(wanted, f"{self.role}s", self.role)
+        codes = self.lookup(wanted)
+        if (codes == MISSING).any():
+            raise ValueError(f"unknown {self.role}: {listed(wanted[codes == MISSING].tolist())}")
         return codes
 
     def mask(self, wanted: Any) -> NDArray[np.bool_]:

@@ -80,9 +80,8 @@ class Interactions:
         if time is None and time_format is not None:
             raise ValueError("time_format needs a time column; name it with time=")
         users, items = IdColumn.encode(user_ids, "user"), IdColumn.encode(item_ids, "item")
-        kept = _usable_rows(
-            users, items, None if quantity is None else column("quantity", quantity)
-        )
+        quantities = None if quantity is None else column("quantity", quantity)
+        kept = _usable_rows(users, items, quantities)
         rows: Any = slice(None)
         if not kept.all():
             users, items, rows = users.select(kept), items.select(kept), kept

@@ -1,7 +1,5 @@
 """What is known of a log without its rows: enough to check options and to name results."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from swar._data.ids import MISSING, Codes, Ids

@@ -1,7 +1,5 @@
 """Event times: datetime64[us] (in UTC where a zone was given), int64 or float64."""
 
-from __future__ import annotations
-
 from numbers import Real
 
 import numpy as np

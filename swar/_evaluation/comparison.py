@@ -12,14 +12,10 @@ from scipy.special import stdtrit
 from swar._common.frames import Name, is_frame
 from swar._common.options import check_flag, check_float
 from swar._data.ids import IdsLike
-from swar._data.interactions import (
-    Frame,
-    LogLike,
-    as_log,
-)
+from swar._data.interactions import Frame, LogLike, as_log
 from swar._data.log import Log
 from swar._evaluation.judging import Judge, ranked_lists
-from swar._evaluation.metrics import DEFAULT_METRICS, Hits, Metric, parse_metrics
+from swar._evaluation.metrics import DEFAULT_METRICS, Metric, parse_metrics
 from swar._models.base import Recommender, fitted_state
 
 if TYPE_CHECKING:
@@ -102,15 +98,9 @@ class _Verdict:
     """How one model or frame fared."""
 
     def __init__(
-        self,
-        judge: Judge,
-        model: Any,
-        metrics: list[Metric],
-        train: Log | None,
-        client: Any,
+        self, judge: Judge, model: Any, metrics: list[Metric], train: Log | None, client: Any
     ) -> None:
         self.metrics = metrics
-        self.hits: Hits
         if is_frame(model):
             lists = ranked_lists(model)
             self.hits = judge.hits_of_lists(lists, None if train is None else train.item.ids)
@@ -124,17 +114,14 @@ class _Verdict:
         return means | {"users": len(self.hits.truth_sizes), "cold_users": self.cold_users}
 
     def differences(self, baseline: _Verdict, level: float) -> dict[str, float]:
-        columns = {}
+        columns: dict[str, float] = {}
         for metric in self.metrics:
             if metric.is_per_user:
                 gains = metric.by_user(self.hits) - metric.by_user(baseline.hits)
-                mean, margin = (
-                    gains.mean(),
-                    stdtrit(len(gains) - 1, (1 + level) / 2) * standard_error(gains),
-                )
-                columns[f"{metric.name} diff"] = mean
-                columns[f"{metric.name} low"] = mean - margin
-                columns[f"{metric.name} high"] = mean + margin
+                mean = gains.mean()
+                margin = stdtrit(len(gains) - 1, (1 + level) / 2) * standard_error(gains)
+                parts = {"diff": mean, "low": mean - margin, "high": mean + margin}
+                columns |= {f"{metric.name} {part}": value for part, value in parts.items()}
         return columns
 
 

@@ -1,7 +1,5 @@
 """Matching ranked lists, from a model or a frame, against held-out pairs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -12,16 +10,12 @@ from scipy import sparse
 
 from swar._common.frames import find_column, to_pandas
 from swar._common.warning import warn
-from swar._data.ids import MISSING, Ids
-from swar._data.interactions import (
-    Interactions,
-    as_log,
-    numbers_or_nan,
-)
+from swar._data.ids import MISSING, Ids, id_list
+from swar._data.interactions import Interactions, as_log, numbers_or_nan
 from swar._data.log import Log
 from swar._evaluation.metrics import Hits
 from swar._models.base import Recommender, fitted_state
-from swar._scoring.queries import id_list, known_queries, limited_to
+from swar._scoring.queries import Filters, known_queries
 from swar._scoring.scorer import Ranked
 
 
@@ -52,11 +46,9 @@ class Judge:
     def hits_of_model(self, model: Recommender, n: int, client: Any = None) -> Hits:
         """A user who is new to the model gets the popular items."""
         _, index, formula, scorer, _ = fitted_state(model)
-        allowed = self._allowed(index.schema.items)
         queries = known_queries(index, formula, index.schema.users.lookup(self.users.values))
-        queries = queries._replace(exclude_seen=self._exclude_seen)
-        if self._items is not None:
-            queries = limited_to(queries, allowed[index.item_codes])
+        queries = Filters(self._items, None, self._exclude_seen, fill=True).applied(queries, index)
+        allowed = slice(None) if self._items is None else index.item_codes[queries.candidates]
         size = scorer.block_size(n)
         blocks = scorer.rank_blocks(queries, n, block_size=size, n_jobs=model.n_jobs, client=client)
         with closing(blocks):
@@ -65,7 +57,8 @@ class Judge:
     def hits_of_lists(self, lists: Log, known_items: Ids | None) -> Hits:
         """Ranks only give the order: lists close up over repeats and over filtered items."""
         catalogue = lists.item.ids.union(known_items or self._test.item.ids)
-        allowed = self._allowed(catalogue)
+        everything = np.ones(len(catalogue), bool)
+        allowed = everything if self._items is None else catalogue.mask(self._items)
         users, items = lists.user.codes_in(self.users), lists.item.codes_in(catalogue)
         kept = (users != MISSING) & allowed[items] & ~pd.Index(lists.pair_keys()).duplicated()
         if self._seen is not None:
@@ -75,12 +68,8 @@ class Judge:
         ranks = np.arange(1, len(users) + 1) - users.searchsorted(users)
         return self._match([Entries(users, items, ranks)], catalogue, allowed)
 
-    def _allowed(self, catalogue: Ids) -> np.ndarray:
-        if self._items is None:
-            return np.ones(len(catalogue), bool)
-        return catalogue.mask(self._items)
-
-    def _match(self, blocks: Iterable[Entries], catalogue: Ids, allowed: np.ndarray) -> Hits:
+    def _match(self, blocks: Iterable[Entries], catalogue: Ids, allowed: Any) -> Hits:
+        """`allowed` picks the candidates out of an array by item code."""
         items = self._test.item.codes_in(catalogue)
         known = items != MISSING
         truth = sparse.csr_array(

@@ -9,12 +9,7 @@ import pandas as pd
 
 from swar._common.options import check_choice, check_float, check_int
 from swar._data.ids import IdsLike
-from swar._data.interactions import (
-    Interactions,
-    LogLike,
-    as_interactions,
-    as_log,
-)
+from swar._data.interactions import Interactions, LogLike, as_interactions, as_log
 from swar._data.log import Log
 from swar._data.times import is_dated, time_array
 
@@ -120,9 +115,8 @@ def split_random(
 
     counts = np.bincount(users, minlength=len(log.user.ids))
     # Rounding at random keeps the fraction right on average for users with few items.
-    quotas = np.minimum(
-        np.floor(counts * test_fraction + generator.random(len(counts))), counts - 1
-    )
+    shares = np.floor(counts * test_fraction + generator.random(len(counts)))
+    quotas = np.minimum(shares, counts - 1)
     shuffled = candidates[np.argsort(users + generator.random(len(users)) / 2)]
     place_in_user = np.arange(len(users)) - (np.cumsum(counts) - counts)[users]
     drawn = np.zeros(len(pairs), bool)

@@ -3,8 +3,6 @@
 The result depends on the log's set of rows and not on their order, and on no option of the formula.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property

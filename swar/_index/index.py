@@ -6,8 +6,6 @@ Users are numbered by their most popular features. Those with near numbers then 
 their neighbours, which the kernels walk once for all of them and find close together in memory.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -16,7 +16,7 @@ from swar._common.options import check_choice, check_float, check_int
 from swar._common.parallel import thread_count
 from swar._common.paths import PathLike
 from swar._common.warning import warn
-from swar._data.ids import MAX_IDS, Id, IdsLike
+from swar._data.ids import MAX_IDS, Codes, Id, Ids, IdsLike, id_list
 from swar._data.interactions import Frame, LogLike, as_log
 from swar._data.log import Log
 from swar._data.schema import Schema
@@ -25,16 +25,7 @@ from swar._index.index import Index, Layout
 from swar._models.estimator import Estimator
 from swar._models.model_file import save_model
 from swar._scoring.pair_rules import MEASURES, PairRules
-from swar._scoring.queries import (
-    Audience,
-    filtered,
-    id_list,
-    item_mask,
-    known_codes,
-    known_queries,
-    one_code,
-    visitor_query,
-)
+from swar._scoring.queries import Audience, Filters, item_mask, known_queries, visitor_query
 from swar._scoring.results import explanation_frame, list_frame
 from swar._scoring.scorer import Queries, Scorer
 from swar._scoring.terms import Formula, Terms
@@ -86,9 +77,7 @@ class Recommender(Estimator, ABC):
         """Index a log: `Interactions`, a frame with the default column names or a sparse matrix."""
         log = as_log(log)
         with self._writing:
-            state = self._build(log, None if self._state is None else self._state.indexer)
-            self._warn_of_surprises(state)
-            self._state = state
+            self._refit(log)
             vars(self).pop("tuning_", None)
         return self
 
@@ -96,10 +85,7 @@ class Recommender(Estimator, ABC):
         """Add rows. The model equals a fresh fit on all rows; running queries finish on the old."""
         more = as_log(more)
         with self._writing:
-            old = None if self._state is None else self._state.indexer
-            state = self._build(more if old is None else old.log.concat(more), old)
-            self._warn_of_surprises(state)
-            self._state = state
+            self._refit(more if self._state is None else self._state.indexer.log.concat(more))
         return self
 
     def forget(self, users: IdsLike) -> Self:
@@ -132,20 +118,19 @@ class Recommender(Estimator, ABC):
         `distributed.Client` to run on.
         """
         # Lists without fill may be far shorter than n, so they are not allocated all at once.
-        frames = list(
-            self.recommend_batches(
-                users,
-                n=n,
-                items=items,
-                exclude=exclude,
-                exclude_seen=exclude_seen,
-                fill=fill,
-                reasons=reasons,
-                on_unknown=on_unknown,
-                client=client,
-                batch_size=MAX_IDS if fill is True else None,
-            )
+        batches = self.recommend_batches(
+            users,
+            n=n,
+            items=items,
+            exclude=exclude,
+            exclude_seen=exclude_seen,
+            fill=fill,
+            reasons=reasons,
+            on_unknown=on_unknown,
+            client=client,
+            batch_size=MAX_IDS if fill is True else None,
         )
+        frames = list(batches)
         return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
     def recommend_batches(
@@ -169,15 +154,8 @@ class Recommender(Estimator, ABC):
         _, index, formula, scorer, _ = fitted_state(self)
         n, reasons = _check_list_options(n, reasons)
         audience = Audience.of(index.schema.users, users, on_unknown)
-        queries = filtered(
-            known_queries(index, formula, audience.codes),
-            index,
-            audience,
-            items=items,
-            exclude=exclude,
-            exclude_seen=exclude_seen,
-            fill=fill,
-        )
+        filters = Filters(items, exclude, exclude_seen, fill)
+        queries = filters.applied(known_queries(index, formula, audience.codes), index, audience)
         size = scorer.block_size(n * (1 + reasons))
         if batch_size is not None:
             size = check_int("batch_size", batch_size, minimum=1)
@@ -212,15 +190,8 @@ class Recommender(Estimator, ABC):
         """
         _, index, formula, scorer, _ = fitted_state(self)
         n, reasons = _check_list_options(n, reasons)
-        query = filtered(
-            visitor_query(index, formula, history),
-            index,
-            None,
-            items=items,
-            exclude=exclude,
-            exclude_seen=exclude_seen,
-            fill=fill,
-        )
+        filters = Filters(items, exclude, exclude_seen, fill)
+        query = filters.applied(visitor_query(index, formula, history), index)
         [ranked] = scorer.rank_blocks(query, n, reasons, block_size=1, n_jobs=1)
         return list_frame(index, ranked)
 
@@ -230,7 +201,7 @@ class Recommender(Estimator, ABC):
         The contributions sum to the score. `support` counts the users who hold the antecedent.
         """
         state = fitted_state(self)
-        codes = np.array([one_code(state.index.schema.users, user)], np.int32)
+        codes = _one_code(state.index.schema.users, user)
         return _explain(state, known_queries(state.index, state.formula, codes), item)
 
     def explain_for(self, history: History, item: Id) -> pd.DataFrame:
@@ -256,10 +227,9 @@ class Recommender(Estimator, ABC):
         and lift; `sort_by` is one of the last four.
         """
         _, index, formula, *_ = fitted_state(self)
-        everything = np.ones(len(index.item_codes), bool)
         return PairRules(index, formula.adjustment or 0.0).best(
-            everything if antecedents is None else item_mask(index, antecedents, "antecedents"),
-            everything if items is None else item_mask(index, items, "items"),
+            item_mask(index, antecedents, "antecedents"),
+            item_mask(index, items, "items"),
             {
                 "support": check_int("min_support", min_support, minimum=1),
                 "confidence": check_float("min_confidence", min_confidence, minimum=0, maximum=1),
@@ -277,7 +247,7 @@ class Recommender(Estimator, ABC):
         _, index, formula, *_ = fitted_state(self)
         ranks = index.item_ranks[:-1]
         if items is not None:
-            ranks = ranks[known_codes(index.schema.items, items)]
+            ranks = ranks[index.schema.items.known_codes(items)]
         pairs = PairRules(index, formula.adjustment or 0.0)
         return pairs.for_each(ranks, check_int("n", n, minimum=1), self.n_jobs)
 
@@ -323,6 +293,12 @@ class Recommender(Estimator, ABC):
     def _formula(self, schema: Schema) -> Formula:
         """The model's setting of the general form, from its checked options."""
 
+    def _refit(self, log: Log) -> None:
+        """A warning that is raised as an error leaves the model as it was."""
+        state = self._build(log, None if self._state is None else self._state.indexer)
+        self._warn_of_surprises(state)
+        self._state = state
+
     def _build(self, log: Log, indexer: Indexer | None) -> Fitted:
         if not len(log):
             raise ValueError("the log has no rows to fit")
@@ -357,9 +333,7 @@ class Recommender(Estimator, ABC):
             return
         usual = np.quantile(sizes, 0.99, method="lower")
         if sizes.max() > EXTREME_RATIO * usual:
-            [user] = state.index.schema.users.values[
-                state.index.user_codes[[sizes.argmax()]]
-            ].tolist()
+            user = state.index.schema.users.values.item(state.index.user_codes[sizes.argmax()])
             warn(
                 f"user {user!r} has {sizes.max():,} features, where 99% of users have at most "
                 f"{usual:,}; if that is a bot, set max_history (--max-history) to limit its effect"
@@ -391,5 +365,12 @@ def _check_list_options(n: object, reasons: object) -> tuple[int, int]:
 
 
 def _explain(state: Fitted, query: Queries, item: Id) -> pd.DataFrame:
-    rank = state.index.item_ranks[one_code(state.index.schema.items, item)]
+    [rank] = state.index.item_ranks[_one_code(state.index.schema.items, item)]
     return explanation_frame(state.index, state.scorer.explain(query, int(rank)))
+
+
+def _one_code(ids: Ids, wanted: Any) -> Codes:
+    codes = ids.known_codes(wanted)
+    if len(codes) != 1:
+        raise ValueError(f"an explanation is for one {ids.role}, not {len(codes)}")
+    return codes

@@ -1,7 +1,5 @@
 """scikit-learn's protocol for options, without the second that importing it takes."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """A recommender in a model file: its class, its options and its log. Loading fits it again."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any

@@ -37,24 +37,6 @@ def paper_methods(**options: Any) -> dict[str, Recommender]:
     }
 
 
-def adjustment_curves(
-    train: LogLike,
-    test: LogLike,
-    metric: str,
-    adjustments: Iterable[float],
-    items: Any,
-    **options: Any,
-) -> pd.DataFrame:
-    """Figure 1's data: the metric with a row for each K and a column for each confidence."""
-    models = {
-        (name, adjustment): RuleRecommender(similarity=similarity, adjustment=adjustment, **options)
-        for adjustment in adjustments
-        for name, similarity in CONFIDENCES.items()
-    }
-    scores = compare(models, train, test, metrics=[metric], items=items)[metric]
-    return scores.set_axis(pd.MultiIndex.from_tuples(models)).unstack(0)[list(CONFIDENCES)]
-
-
 def plot_adjustment(
     train: LogLike,
     test: LogLike,
@@ -77,7 +59,14 @@ def plot_adjustment(
     if varied := sorted({"similarity", "adjustment"} & options.keys()):
         raise TypeError(f"the plot varies {varied[0]}, so it cannot be given")
     ax = axes(ax, (6.5, 4))
-    curves = adjustment_curves(train, test, metric, values, items, **options)
+    fixed: dict[str, Any] = options
+    models = {
+        (name, adjustment): RuleRecommender(similarity=similarity, adjustment=adjustment, **fixed)
+        for adjustment in values
+        for name, similarity in CONFIDENCES.items()
+    }
+    scores = compare(models, train, test, metrics=[metric], items=items)[metric]
+    curves = scores.set_axis(pd.MultiIndex.from_tuples(models)).unstack(0)[list(CONFIDENCES)]
     for name, colour, marker in zip(curves, (RED, BLUE), "os", strict=True):
         ax.plot(curves.index, curves[name], color=colour, marker=marker, markersize=4, label=name)
     ax.set(xlabel="Adjustment K", ylabel=literal(metric))

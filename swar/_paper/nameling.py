@@ -7,11 +7,7 @@ import pandas as pd
 from swar._common.formats import open_text
 from swar._common.paths import PathLike
 from swar._data.ids import IdsLike
-from swar._data.interactions import (
-    Interactions,
-    LogLike,
-    as_log,
-)
+from swar._data.interactions import Interactions, LogLike, as_log
 from swar._evaluation.splitting import Split, split_last
 
 TARGET_EVENT = "ENTER_SEARCH"

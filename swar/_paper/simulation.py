@@ -1,7 +1,5 @@
 """A simulated log of searches for given names."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

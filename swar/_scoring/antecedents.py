@@ -1,7 +1,5 @@
 """Antecedents in the user's own ids: an item, an (item, event) pair, or a tuple of those."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rules that need no query: how often the holders of one feature took an item."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,22 +27,17 @@ class PairRules:
     adjustment: float
 
     def best(
-        self,
-        antecedent_ranks: np.ndarray,
-        consequent_ranks: np.ndarray,
-        minimums: dict[str, float],
-        sort_by: str,
-        n: int,
+        self, left: np.ndarray, right: np.ndarray, minimums: dict[str, float], sort_by: str, n: int
     ) -> pd.DataFrame:
-        """The `n` best rules between two masks of items that reach each measure's minimum."""
+        """The `n` best rules between two masks of item ranks that reach each measure's minimum."""
         index = self.index
         item_of = index.feature_keys // index.schema.event_count
-        wanted = antecedent_ranks[item_of] & (index.supports >= minimums["support"])
+        wanted = left[item_of] & (index.supports >= minimums["support"])
         best = np.empty((3, 0), np.int64)  # features, item ranks and counts
         floor = -np.inf
         for rules in self._count_pairs(np.flatnonzero(wanted), minimums["support"]):
             measures = self._measures(index.supports[rules[0]], rules[1], rules[2])
-            kept = consequent_ranks[rules[1]] & (item_of[rules[0]] != rules[1])
+            kept = right[rules[1]] & (item_of[rules[0]] != rules[1])
             for name, minimum in [*minimums.items(), (sort_by, floor)]:
                 kept &= measures[name] >= minimum
             best = np.concatenate([best, rules[:, kept]], axis=1)

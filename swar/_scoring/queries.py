@@ -11,7 +11,7 @@ import pandas as pd
 from swar._common.frames import find_column, is_frame, listed, matching_columns, to_pandas
 from swar._common.options import check_choice, check_flag
 from swar._common.warning import warn
-from swar._data.ids import MISSING, Codes, Ids, id_array
+from swar._data.ids import MISSING, Codes, Ids, id_array, id_list
 from swar._data.times import time_array
 from swar._index.index import Index
 from swar._index.rows import Rows
@@ -59,28 +59,6 @@ class Audience(NamedTuple):
         return np.where(new == MISSING, known, new + np.int32(len(self.known)))
 
 
-def id_list(values: Any, option: str, role: str) -> np.ndarray:
-    """One id or many. A frame is refused, because iterating over it gives its column names."""
-    if is_frame(values):
-        raise TypeError(f"{option} must be a list of {role} ids, not a frame; pass one column")
-    return id_array(values, role)
-
-
-def known_codes(ids: Ids, wanted: Any) -> Codes:
-    wanted = id_list(wanted, f"{ids.role}s", ids.role)
-    codes = ids.lookup(wanted)
-    if (codes == MISSING).any():
-        raise ValueError(f"unknown {ids.role}: {listed(wanted[codes == MISSING].tolist())}")
-    return codes
-
-
-def one_code(ids: Ids, wanted: Any) -> int:
-    codes = known_codes(ids, wanted)
-    if len(codes) != 1:
-        raise ValueError(f"an explanation is for one {ids.role}, not {len(codes)}")
-    return int(codes[0])
-
-
 def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
     """The log's users. Any other code is a user with no history."""
     histories = index.histories
@@ -123,37 +101,38 @@ def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
     return Queries(np.zeros(1, np.int32), row, known=False, seen=Rows.single(seen))
 
 
-def filtered(
-    queries: Queries,
-    index: Index,
-    audience: Audience | None,
-    *,
-    items: Any,
-    exclude: Any,
-    exclude_seen: bool,
-    fill: bool,
-) -> Queries:
-    """`queries` with the filters of `recommend`. A visitor has no audience."""
-    queries = queries._replace(
-        exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
-    )
-    if exclude is not None and is_frame(exclude):
-        if audience is None:
-            raise TypeError("exclude must be a list of items here, not a frame")
-        queries = queries._replace(excluded=_excluded_pairs(index, audience, to_pandas(exclude)))
-        exclude = None
-    if items is None and exclude is None:
-        return queries
-    allowed = np.ones(len(index.item_codes), bool)
-    if items is not None:
+class Filters(NamedTuple):
+    """The options of `recommend` that choose what a list may hold, as the caller gave them."""
+
+    items: Any
+    exclude: Any
+    exclude_seen: bool
+    fill: bool
+
+    def applied(self, queries: Queries, index: Index, audience: Audience | None = None) -> Queries:
+        """A visitor has no audience."""
+        items, exclude, exclude_seen, fill = self
+        queries = queries._replace(
+            exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
+        )
+        if exclude is not None and is_frame(exclude):
+            if audience is None:
+                raise TypeError("exclude must be a list of items here, not a frame")
+            pairs = _excluded_pairs(index, audience, to_pandas(exclude))
+            queries, exclude = queries._replace(excluded=pairs), None
+        if items is None and exclude is None:
+            return queries
         allowed = item_mask(index, items, "items")
-    if exclude is not None:
-        allowed &= ~item_mask(index, exclude, "exclude")
-    return limited_to(queries, allowed)
+        if exclude is not None:
+            allowed &= ~item_mask(index, exclude, "exclude")
+        candidates = np.flatnonzero(allowed).astype(np.int32)
+        return queries._replace(allowed=allowed.view(np.uint8), candidates=candidates)
 
 
 def item_mask(index: Index, items: Any, option: str) -> np.ndarray:
-    """By rank, whether an item is listed. Unknown ids are ignored."""
+    """By rank, whether an item is listed. None lists them all, and unknown ids are ignored."""
+    if items is None:
+        return np.ones(len(index.item_codes), bool)
     if isinstance(items, Mapping):
         raise TypeError(f"{option} must be a list of item ids, not a mapping")
     listed_ranks = np.zeros(len(index.item_ranks), bool)  # the spare last entry takes MISSING
@@ -161,19 +140,13 @@ def item_mask(index: Index, items: Any, option: str) -> np.ndarray:
     return listed_ranks[:-1]
 
 
-def limited_to(queries: Queries, allowed_ranks: np.ndarray) -> Queries:
-    candidates = np.flatnonzero(allowed_ranks).astype(np.int32)
-    return queries._replace(allowed=allowed_ranks.view(np.uint8), candidates=candidates)
-
-
 def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Rows:
     pairs = frame[[find_column(frame.columns, "user"), find_column(frame.columns, "item")]].dropna()
     users = audience.lookup(id_array(pairs.iloc[:, 0], "user"))
     ranks = index.item_ranks[index.schema.items.lookup(pairs.iloc[:, 1])]
     found = (users != MISSING) & (ranks != MISSING)
-    return Rows.grouped(
-        _user_rows(index, users[found]), ranks[found], len(audience.known) + len(audience.new)
-    )
+    count = len(audience.known) + len(audience.new)
+    return Rows.grouped(_user_rows(index, users[found]), ranks[found], count)
 
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
@@ -215,9 +188,7 @@ def _refuse_events(events: list[Any]) -> None:
         raise ValueError(f"the history has the event {named!r}, but the log has no event types")
 
 
-def _event_codes(
-    known: Ids, targets: np.ndarray, events: list[Any]
-) -> tuple[np.ndarray, np.ndarray]:
+def _event_codes(known: Ids, targets: np.ndarray, events: list[Any]) -> tuple[np.ndarray, ...]:
     """Positions in the history and their event codes. A bare item has each target event."""
     named = [position for position, event in enumerate(events) if event is not None]
     names = id_array([events[position] for position in named], "event")

@@ -1,7 +1,5 @@
 """The kernels' arrays as frames in the user's own ids."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Running the kernels on queries: one inline, or blocks of them on threads or a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice

@@ -80,9 +80,7 @@ class Terms:
     user_masses: Reals | None = None  # by user: T_i
     base_rates: Reals | None = None  # by rank: base_rate · T_b / T
     sequence_curve: Reals | None = None  # by gap: 2^(−gap / sequence_half_life)
-    holder_ages: Codes | None = None  # these three go with a sequence curve
-    target_ages: Codes | None = None
-    taker_ages: Codes | None = None
+    ages: tuple[Codes, ...] = ()  # with a sequence curve: beside holders, targets and takers
 
     @classmethod
     def of(cls, index: Index, formula: Formula) -> Terms:
@@ -142,8 +140,8 @@ def _base_rate(terms: Terms, index: Index, rate: float) -> Terms:
 
 def _sequence(terms: Terms, index: Index, half_life: float) -> Terms:
     gaps = np.arange(index.extras["feature_ages"].max() + 2)
-    ages: dict[str, Any] = {name: index.extras[name] for name in SEQUENCE_AGES}
-    return replace(terms, sequence_curve=_faded(gaps, half_life), **ages)
+    ages = tuple(index.extras[name] for name in SEQUENCE_AGES)
+    return replace(terms, sequence_curve=_faded(gaps, half_life), ages=ages)
 
 
 class OptionalTerm(NamedTuple):

@@ -5,8 +5,6 @@ as noise and learns which coordinates matter, so it needs far fewer trials than 
 Coordinates are scaled so that 1 is a step worth trying.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize

@@ -10,10 +10,7 @@ import pandas as pd
 from swar._common.options import check_flag, check_int
 from swar._common.parallel import progress_bar
 from swar._data.ids import IdsLike
-from swar._data.interactions import (
-    LogLike,
-    as_log,
-)
+from swar._data.interactions import LogLike, as_log
 from swar._data.log import Log
 from swar._evaluation.judging import Judge, candidate_ids
 from swar._evaluation.metrics import Metric
@@ -90,12 +87,7 @@ class _FoldModel:
     """A model fitted on one split, whose index serves every trial."""
 
     def __init__(
-        self,
-        train: Log,
-        test: Log,
-        fixed: dict[str, Any],
-        items: Any,
-        exclude_seen: bool,
+        self, train: Log, test: Log, fixed: dict[str, Any], items: Any, exclude_seen: bool
     ) -> None:
         self._model = fit_quietly(RuleRecommender(**_for_events_of(train, fixed)), train)
         self._train = train
@@ -111,9 +103,8 @@ def _for_events_of(log: Log, options: dict[str, Any]) -> dict[str, Any]:
     if not options.get("event_weights") or log.event is None:
         return options
     weights, present = options["event_weights"], set(log.event.ids.values.tolist())
-    return options | {
-        "event_weights": {event: weights[event] for event in weights if event in present}
-    }
+    kept = {event: weight for event, weight in weights.items() if event in present}
+    return options | {"event_weights": kept}
 
 
 def _trial_table(trials: list[dict[str, Any]], metric: Metric, scores: list[float]) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """The options that `tune` searches, their ranges, and the settings that it starts from."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -110,9 +108,7 @@ class SearchSpace:
         if self._span:
             axes, self._starts = axes | TIME_AXES, STARTS[:1] + TIME_STARTS + STARTS[1:]
         self._events = [] if "event_weights" in fixed else _weighted_events(log)
-        self._axes: dict[Any, Axis] = {
-            name: axis for name, axis in axes.items() if name not in fixed
-        }
+        self._axes: dict[Any, Axis] = {name: axes[name] for name in axes if name not in fixed}
         self._axes |= {("event", event): EVENT_AXIS for event in self._events}
         self.low = np.array([axis.coordinate(axis.low) for axis in self._axes.values()])
         self.high = np.array([axis.coordinate(axis.high) for axis in self._axes.values()])

@@ -1,7 +1,5 @@
 """The validation folds on which `tune` scores a setting."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
@@ -9,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from swar._common.options import check_choice
-from swar._data.interactions import (
-    as_log,
-)
+from swar._data.interactions import as_log
 from swar._data.log import Log
 from swar._evaluation.splitting import split_last, split_random, split_time
 
@@ -25,11 +21,7 @@ MIN_ITEMS = 3  # in a fold by last items, two to hold out and one to ask with
 
 
 def validation_folds(
-    log: Log,
-    validation: Any,
-    target_events: Any,
-    exclude_seen: bool,
-    generator: np.random.Generator,
+    log: Log, validation: Any, events: Any, exclude_seen: bool, generator: np.random.Generator
 ) -> list[Fold]:
     """(train, test) pairs whose test sets hold only what a setting could make a difference to."""
     if validation is None:
@@ -38,18 +30,18 @@ def validation_folds(
         splits = iter([(as_log(validation[0]), as_log(validation[1]))])
     elif isinstance(validation, str):
         make = SPLITS[check_choice("validation", validation, SPLITS)]
-        splits = islice(make(log, target_events, generator), MAX_FOLDS)
+        splits = islice(make(log, events, generator), MAX_FOLDS)
     else:
         raise TypeError(
             f"validation must be 'last', 'time', 'random' or a pair of logs, not {validation!r}"
         )
     folds, users = [], 0
     for train, test in splits:
-        if not _holds(train, target_events):
+        if not _holds(train, events):
             break
         test = test.select(test.user.is_in(train.user.ids.values))
         if exclude_seen and len(test):
-            targets = train.select(train.has_event(target_events, "target_events"))
+            targets = train.select(train.has_event(events, "target_events"))
             test = test.select(~test.is_pair_in(targets))
         if not len(test):
             break
@@ -89,10 +81,8 @@ def _at_random(log: Log, events: Any, generator: np.random.Generator) -> Iterato
     """Users outside the sample lose nothing, so the log stays as dense as the final fit's."""
     sampled = _sampled_rows(log, generator)
     for seed in count(int(generator.integers(2**32))):
-        train, test = map(
-            as_log, split_random(log.select(sampled), event=events, random_state=seed)
-        )
-        yield train.concat(log.select(~sampled)), test
+        train, test = split_random(log.select(sampled), event=events, random_state=seed)
+        yield as_log(train).concat(log.select(~sampled)), as_log(test)
 
 
 SPLITS = {"last": _by_last, "time": _by_time, "random": _at_random}

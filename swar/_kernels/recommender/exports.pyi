@@ -1,9 +1,7 @@
-from typing import TypeAlias
-
 from numpy import ndarray
 
 # The Python records are not named here, because their modules import this one.
-_Rows: TypeAlias = tuple[ndarray, ndarray, ndarray | None]
+_Rows = tuple[ndarray, ndarray, ndarray | None]
 
 ITEMS_PER_CEILING: int
 MAX_RANKED: int

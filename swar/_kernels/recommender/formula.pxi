@@ -59,9 +59,9 @@ cdef class FormulaView:
         if terms.sequence_curve is not None:
             self.sequence_curve = borrow_reals(terms.sequence_curve)
             self.age_count = len(terms.sequence_curve)
-            self.holder_ages = borrow_codes(terms.holder_ages)
-            self.target_ages = borrow_codes(terms.target_ages)
-            self.taker_ages = borrow_codes(terms.taker_ages)
+            self.holder_ages = borrow_codes(terms.ages[0])
+            self.target_ages = borrow_codes(terms.ages[1])
+            self.taker_ages = borrow_codes(terms.ages[2])
         options = terms.formula
         self.sequence_floor = options.sequence_floor
         self.crowding_penalty = options.crowding_penalty

@@ -1,4 +1,4 @@
-# Building the index: grouping, merging and trimming sparse rows. `swar._rows` sizes the outputs.
+# Building the index: grouping, merging and trimming sparse rows. `Rows` sizes the outputs.
 
 cdef enum:
     ENTRIES_PER_POLL = 1 << 20

@@ -23,9 +23,8 @@ cdef class SequenceScatter(MemoryOwner):
 
     def __cinit__(self, Voting voting):
         self.formula, self.voting, self.near = voting.formula, voting, voting.near
-        self.first_links = <int64_t*>self.allocate(
-            self.formula.user_count + FIRST_NEIGHBOUR, sizeof(int64_t)
-        )
+        cdef int64_t slots = self.formula.user_count + FIRST_NEIGHBOUR
+        self.first_links = <int64_t*>self.allocate(slots, sizeof(int64_t))
         self.pulls = self.allocate_doubles(self.formula.age_count)
 
     def __dealloc__(self):

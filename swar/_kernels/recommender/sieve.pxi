@@ -39,9 +39,8 @@ cdef class VoteSieve(MemoryOwner):
         cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SIEVED_N))
         cdef int32_t* users = self.allocate_indices(QUERY_LANES * lane_size)
         cdef double* weights = self.allocate_doubles(QUERY_LANES * lane_size)
-        cdef uint64_t* keys = <uint64_t*>self.allocate(
-            (QUERY_LANES + 1) * keys_size, sizeof(uint64_t)
-        )
+        cdef int64_t key_count = (QUERY_LANES + 1) * keys_size
+        cdef uint64_t* keys = <uint64_t*>self.allocate(key_count, sizeof(uint64_t))
         cdef int lane
         for lane in range(QUERY_LANES):
             self.lanes[lane].users = users + lane * lane_size
