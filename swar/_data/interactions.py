@@ -29,10 +29,26 @@ class Frame(Protocol):
 class Interactions:
     """An immutable log of events: a user, an item, and optionally an event type and a time.
 
-    Make one with `read_log`, `read_baskets`, `from_frame`, `from_matrix` or `from_baskets`.
-    Rows keep their order and their repeats; `len(log)` counts them.
+    Make one with `read_log`, `read_baskets`, `from_frame`, `from_matrix` or `from_baskets`, which
+    check and number the columns for the constructor. Rows keep their order and their repeats;
+    `len(log)` counts them.
 
-    >>> Interactions.from_baskets([["tea", "milk"], ["tea"]])
+    Parameters
+    ----------
+    user : IdColumn
+        Each row's user.
+    item : IdColumn
+        Each row's item.
+    event : IdColumn, optional
+        Each row's event type.
+    time : numpy.ndarray, optional
+        Each row's time.
+    label : IdColumn, optional
+        Each row's name for its item.
+
+    Examples
+    --------
+    >>> swar.Interactions.from_baskets([["tea", "milk"], ["tea"]])
     <Interactions: 3 rows, 2 users, 2 items>
     """
 
@@ -61,11 +77,40 @@ class Interactions:
         label: Hashable | None = None,
         time_format: str | None = None,
     ) -> Interactions:
-        """Make a log from a pandas, Polars or Arrow frame; the options name its columns.
+        """Make a log from a pandas, Polars or Arrow frame.
 
-        Ids keep their type, with whole floats made integers. Times are dates, numbers, or text
-        in ISO 8601 or `time_format`. Rows without a user or an item, and rows whose `quantity`
-        is 0 or less, are dropped with a warning. `label` is an item's display name.
+        Ids keep their type, with whole floats made integers. Rows without a user or an item, and
+        rows whose `quantity` is 0 or less, are dropped with a warning.
+
+        Parameters
+        ----------
+        frame : data frame
+            A row for each event.
+        user : column name, default "user"
+            The column of user ids.
+        item : column name, default "item"
+            The column of item ids.
+        event : column name, optional
+            The column of event types.
+        time : column name, optional
+            The column of times: dates, numbers, or text in ISO 8601 or `time_format`.
+        quantity : column name, optional
+            A column of numbers. Rows with 0 or less are dropped; the amount is not a weight.
+        label : column name, optional
+            The column of display names. An item's most frequent one joins the results.
+        time_format : str, optional
+            The format of times that are text, such as "%d/%m/%Y".
+
+        Returns
+        -------
+        Interactions
+            The log.
+
+        Examples
+        --------
+        >>> frame = pd.DataFrame({"who": [1, 1, 2], "item": ["tea", "milk", "tea"]})
+        >>> swar.Interactions.from_frame(frame, user="who")
+        <Interactions: 3 rows, 2 users, 2 items>
         """
         if not is_frame(frame):
             raise TypeError(f"expected a data frame, got {type(frame).__name__}")
@@ -97,8 +142,17 @@ class Interactions:
     def from_matrix(cls, matrix: sparse.sparray | sparse.spmatrix) -> Interactions:
         """Make a log from a SciPy sparse matrix of users by items.
 
-        Ids are row and column numbers; an empty row or column is not in the log. Each positive
-        entry is one interaction. Negative entries are dropped with a warning.
+        Ids are row and column numbers; an empty row or column is not in the log.
+
+        Parameters
+        ----------
+        matrix : sparse matrix
+            Each positive entry is one event. Negative entries are dropped with a warning.
+
+        Returns
+        -------
+        Interactions
+            The log.
         """
         matrix = _canonical_csr(matrix)
         rows = np.flatnonzero(np.diff(matrix.indptr))
@@ -121,7 +175,26 @@ class Interactions:
     def from_baskets(
         cls, baskets: Iterable[Iterable[Id]] | Mapping[Name, Iterable[Id]]
     ) -> Interactions:
-        """Make a log from lists of items. A basket's user id is its position, or its key."""
+        """Make a log from lists of items.
+
+        Parameters
+        ----------
+        baskets : list of lists of ids, or a dict of them
+            A basket's user id is its position, or its key.
+
+        Returns
+        -------
+        Interactions
+            The log.
+
+        Examples
+        --------
+        >>> swar.Interactions.from_baskets({"ann": ["tea", "milk"], "bo": ["tea"]}).to_frame()
+          user  item
+        0  ann   tea
+        1  ann  milk
+        2   bo   tea
+        """
         if isinstance(baskets, str) or is_frame(baskets) or not isinstance(baskets, Iterable):
             raise TypeError(f"baskets must be lists of items, got {type(baskets).__name__}")
         keyed = baskets if isinstance(baskets, Mapping) else dict(enumerate(baskets))
@@ -141,7 +214,13 @@ class Interactions:
         return self._log.item.ids.values
 
     def to_frame(self) -> pd.DataFrame:
-        """The rows as a frame of user, item and, where the log has them, event and time."""
+        """Give the rows as a frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns user and item and, where the log has them, event and time.
+        """
         columns = {"user": self._log.user.decode(), "item": self._log.item.decode()}
         if self._log.event is not None:
             columns["event"] = self._log.event.decode()
@@ -150,7 +229,15 @@ class Interactions:
         return pd.DataFrame(columns)
 
     def to_matrix(self) -> tuple[sparse.csr_matrix, np.ndarray, np.ndarray]:
-        """A CSR matrix with 1 where a user touched an item, and its rows' and columns' ids."""
+        """Give the pairs of user and item as a sparse matrix.
+
+        Returns
+        -------
+        matrix : scipy.sparse.csr_matrix
+            1 where a user touched an item.
+        users, items : numpy.ndarray
+            The ids of its rows and of its columns.
+        """
         return self._log.touched().astype(np.float32), self.users, self.items
 
     def __len__(self) -> int:

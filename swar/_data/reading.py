@@ -31,9 +31,48 @@ def read_log(
 ) -> Interactions:
     """Read a log from CSV, TSV, JSON Lines (each plain or .gz), Parquet or a spreadsheet.
 
-    `user` to `label` name columns, as in `Interactions.from_frame`; with `header=False` the
-    columns are 0, 1, and so on. Ids are text, so `007` is not `7`. `sep`, `encoding`, `decimal`,
-    `skip` (lines above the header) and `time_format` say how the file is written.
+    Ids are text, so `007` is not `7`. Rows without a user or an item, and rows whose `quantity` is
+    0 or less, are dropped with a warning.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, with a row for each event.
+    user : str or int, default "user"
+        The column of user ids.
+    item : str or int, default "item"
+        The column of item ids.
+    event : str or int, optional
+        The column of event types.
+    time : str or int, optional
+        The column of times: dates, numbers, or text in ISO 8601 or `time_format`.
+    quantity : str or int, optional
+        A column of numbers. Rows with 0 or less are dropped; the amount is not a weight.
+    label : str or int, optional
+        The column of display names. An item's most frequent one joins the results.
+    sep : str, optional
+        The separator: one character, or "tab". None finds it.
+    encoding : str, optional
+        The text's encoding, such as "cp1252". None is UTF-8.
+    decimal : str, optional
+        The decimal mark, "." or ",". With either given, the other may group thousands.
+    skip : int, default 0
+        The number of lines above the header.
+    header : bool, default True
+        Whether the file has a header. Without one, the columns are 0, 1 and so on.
+    time_format : str, optional
+        The format of times that are text, such as "%d/%m/%Y".
+
+    Returns
+    -------
+    Interactions
+        The log.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"user": ["007", "7"], "sku": ["tea", "tea"]}).to_csv("log.csv", index=False)
+    >>> swar.read_log("log.csv", item="sku")
+    <Interactions: 2 rows, 2 users, 1 items>
     """
     if time is None and time_format is not None:
         raise ValueError(
@@ -79,10 +118,24 @@ def _find(table: Table, role: str, name: object) -> str:
 def read_baskets(
     path: PathLike, *, sep: str | None = None, encoding: str | None = None
 ) -> Interactions:
-    """Read a text file with one basket a line. Items are text; baskets are numbered from 0.
+    """Read a text file with one basket a line.
 
-    `sep` separates the items. By default it is the commonest of comma, semicolon, tab and bar in
-    the file, or a space where there is none. Empty lines are skipped.
+    Items are text, and baskets are numbered from 0. Empty lines are skipped.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    sep : str, optional
+        What separates the items. None is the commonest of comma, semicolon, tab and bar in the
+        file, or a space where there is none.
+    encoding : str, optional
+        The text's encoding, such as "cp1252". None is UTF-8.
+
+    Returns
+    -------
+    Interactions
+        The log.
     """
     if sep is not None:
         sep = SEPARATOR_NAMES.get(str(sep), str(sep))

@@ -31,15 +31,41 @@ def evaluate(
     exclude_seen: bool = True,
     client: Client | None = None,
 ) -> dict[str, float]:
-    """Score a fitted model, or a frame of user, item and rank, on the pairs of a test log.
+    """Score a fitted model, or another library's lists, on the pairs of a test log.
 
-    A metric is precision, recall, map, ndcg, hit_rate, mrr or coverage, then @ and the length of
-    the list. The result has each metric's mean over every test user, and the counts `users` and
-    `cold_users`. A cold user is new to the model and gets its popular items, or has no rows in
-    the frame. Test items that the model does not know are misses.
+    Test items that the model does not know are misses. A cold user is new to the model and gets its
+    popular items, or has no rows in the frame.
 
-    `items` limits the candidates. With `exclude_seen`, a user's own target items are neither
-    recommended nor counted in the truth. A frame does not say what was seen; `compare` knows.
+    Parameters
+    ----------
+    model : Recommender or data frame
+        A fitted model, or lists as a frame of user, item and rank.
+    test : Interactions, data frame or sparse matrix
+        The held-out events. Every pair of a user and an item in them counts.
+    metrics : str or list of str, default ("map@1000", "recall@20")
+        Each is precision, recall, map, ndcg, hit_rate, mrr or coverage, then @ and the length of
+        the list, such as "ndcg@10".
+    items : id or list of ids, optional
+        The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+    exclude_seen : bool, default True
+        Whether a user's own target items are left out of the lists and of the truth. A frame does
+        not say what was seen; `compare` knows.
+    client : distributed.Client, optional
+        A Dask cluster to score on. None is this machine.
+
+    Returns
+    -------
+    dict
+        Each metric's mean over every test user, and the counts `users` and `cold_users`.
+
+    Examples
+    --------
+    >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+    >>> log = swar.Interactions.from_baskets(baskets)
+    >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+    >>> test = pd.DataFrame({"user": ["p", "r"], "item": ["C", "C"]})
+    >>> swar.evaluate(model, test, metrics=["hit_rate@1", "mrr@2"])
+    {'hit_rate@1': 0.5, 'mrr@2': 0.75, 'users': 2, 'cold_users': 0}
     """
     chosen, test = parse_metrics(metrics), as_log(test)
     exclude_seen = check_flag("exclude_seen", exclude_seen)
@@ -62,12 +88,44 @@ def compare(
     level: float = 0.95,
     client: Client | None = None,
 ) -> pd.DataFrame:
-    """Fit a clone of each model on `train`, and score them all on the same users of `test`.
+    """Fit a clone of each model, and score them all on the same test users.
 
-    `models` maps a name to a model, or to another library's lists as a frame of user, item and
-    rank. The table has a row for each name. Beside each metric `m` of `evaluate` stand `m diff`,
-    the mean difference from `baseline` (by default the first name), and `m low` and `m high`,
-    its paired t interval at `level`.
+    Parameters
+    ----------
+    models : dict
+        For each name, a model, or another library's lists as a frame of user, item and rank.
+    train : Interactions, data frame or sparse matrix
+        The events to fit on. A frame has the columns user and item, and optionally event, time,
+        quantity and label.
+    test : Interactions, data frame or sparse matrix
+        The held-out events. Every pair of a user and an item in them counts.
+    metrics : str or list of str, default ("map@1000", "recall@20")
+        Each is precision, recall, map, ndcg, hit_rate, mrr or coverage, then @ and the length of
+        the list, such as "ndcg@10".
+    items : id or list of ids, optional
+        The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+    exclude_seen : bool, default True
+        Whether a user's own target items are left out of the lists and of the truth.
+    baseline : name, optional
+        The model that the others are set against. None is the first.
+    level : float, default 0.95
+        The coverage of the intervals, between 0 and 1.
+    client : distributed.Client, optional
+        A Dask cluster to score on. None is this machine.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each name. Beside each metric `m` of `evaluate` stand `m diff`, the mean
+        difference from the baseline, and `m low` and `m high`, its paired t interval.
+
+    Examples
+    --------
+    >>> log = swar.simulate_names(n_users=300, n_names=200)
+    >>> train, test = swar.split_last(log)
+    >>> models = {"popular": swar.Popularity(), "rules": swar.RuleRecommender()}
+    >>> swar.compare(models, train, test, metrics="map@5").columns.tolist()
+    ['map@5', 'users', 'cold_users', 'map@5 diff', 'map@5 low', 'map@5 high']
     """
     if not isinstance(models, Mapping) or not models:
         raise TypeError(f"models must be a dict of at least one name and model, not {models!r}")

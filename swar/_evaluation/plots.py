@@ -24,10 +24,24 @@ LONGEST_NAME = 48
 def plot_comparison(
     table: pd.DataFrame, *, metric: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw one metric of `compare`'s table, by default its first, as a bar for each model.
+    """Draw one metric of `compare`'s table as a bar for each model.
 
-    The dashed line is the baseline. A whisker is the paired interval of the difference from it,
-    so one that crosses the line leaves that difference in doubt.
+    The dashed line is the baseline. A whisker is the paired interval of the difference from it, so
+    one that crosses the line leaves that difference in doubt.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        The result of `compare`.
+    metric : str, optional
+        The metric to draw. None is the table's first.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. None is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     table = to_pandas(table)
     if table.empty:
@@ -49,7 +63,22 @@ def plot_comparison(
 
 
 def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None = None) -> Axes:
-    """Draw the `n` largest contributions in a table from `explain`, and the rest as one bar."""
+    """Draw the largest contributions to a score, and the rest as one bar.
+
+    Parameters
+    ----------
+    explanation : pandas.DataFrame
+        The result of `explain` or `explain_for`.
+    n : int, default 10
+        The most rules that get a bar of their own.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. None is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     n = check_int("n", n, minimum=1)
     rules = as_text(to_pandas(explanation))
     sizes = _finite(rules[find_column(rules.columns, "contribution")])

@@ -27,16 +27,43 @@ def split_last(
     items: IdsLike | None = None,
     exclude_events: IdsLike | None = None,
 ) -> Split:
-    """Hold out each user's last `n` new items, and return (train, test).
+    """Hold out each user's last new items.
 
-    Events are ordered by time, or by row where the log has none. Among events of type `event`
-    (one or a list; by default any), an item counts at its first occurrence. A user with at least
-    `min_items` such items gives their last `n` eligible ones to the test set, and loses every
-    event from the first of those on. An item is not eligible if it is outside `items`, or if it
-    follows one of `exclude_events` on it by that user.
+    Events are ordered by time, or by row where the log has none, and an item counts at its first
+    occurrence. A user gives their last `n` eligible items to the test set, and loses every event
+    from the first of those on.
 
-    `ties="together"` never cuts between equal times: it holds out the whole group, such as all
-    the lines of an invoice. `ties="row"` orders equal times by row.
+    Parameters
+    ----------
+    log : Interactions, data frame or sparse matrix
+        The events. A frame has the columns user and item, and optionally event, time, quantity and
+        label.
+    n : int, default 2
+        The number of items to hold out for each user.
+    event : event type or list of them, optional
+        Only events of these types count as an item's occurrence. None is any.
+    min_items : int, default 5
+        A user with fewer items than this stays whole in the training set.
+    ties : {"together", "row"}, default "together"
+        "together" never cuts between equal times, and holds out the whole group, such as all the
+        lines of an invoice. "row" orders equal times by row.
+    items : id or list of ids, optional
+        Only these items are eligible. None is all.
+    exclude_events : event type or list of them, optional
+        An item is not eligible if it follows such an event on it by that user.
+
+    Returns
+    -------
+    train, test : Interactions
+        The two parts, each with its rows in their first order.
+
+    Examples
+    --------
+    >>> log = swar.Interactions.from_baskets([["A", "B", "C"], ["A"]])
+    >>> train, test = swar.split_last(log, n=1, min_items=2)
+    >>> test.to_frame()
+       user item
+    0     0    C
     """
     log = as_log(log)
     n, min_items = check_int("n", n, minimum=1), check_int("min_items", min_items, minimum=1)
@@ -67,10 +94,29 @@ def split_last(
 
 
 def split_time(log: LogLike, *, at: Moment, event: IdsLike | None = None) -> Split:
-    """Return (train, test): the events before `at`, and those from `at` on.
+    """Hold out every event from one time on.
 
-    `at` is a date (in UTC, unless it has a zone), or a number where the log's times are numbers.
-    With `event` (one type or a list), the test set keeps only events of that type.
+    Parameters
+    ----------
+    log : Interactions or data frame
+        The events, with their times.
+    at : date, str or number
+        The first time of the test set: a date (in UTC, unless it has a zone), or a number where the
+        log's times are numbers.
+    event : event type or list of them, optional
+        The test set keeps only events of these types. None is any.
+
+    Returns
+    -------
+    train, test : Interactions
+        The two parts, each with its rows in their first order.
+
+    Examples
+    --------
+    >>> log = pd.DataFrame({"user": 1, "item": ["A", "B"], "time": ["2024-01-05", "2024-02-05"]})
+    >>> train, test = swar.split_time(log, at="2024-02-01")
+    >>> test.items.tolist()
+    ['B']
     """
     log = as_log(log)
     if log.time is None:
@@ -99,11 +145,34 @@ def split_random(
     event: IdsLike | None = None,
     random_state: int | None = 0,
 ) -> Split:
-    """Hold out a random `test_fraction` of each user's items, and return (train, test).
+    """Hold out a random share of each user's items.
 
-    All the rows of one user and item go to the same side, and every user keeps an item. With
-    `event` (one type or a list), only items with such an event are drawn, and the test set keeps
-    only those events. The draw does not depend on the order of the rows.
+    All the rows of one user and item go to the same side, and every user keeps an item. The draw
+    does not depend on the order of the rows.
+
+    Parameters
+    ----------
+    log : Interactions, data frame or sparse matrix
+        The events. A frame has the columns user and item, and optionally event, time, quantity and
+        label.
+    test_fraction : float, default 0.2
+        The share to hold out, between 0 and 1.
+    event : event type or list of them, optional
+        Only items with such an event are drawn, and the test set keeps only those events. None is
+        any.
+    random_state : int or None, default 0
+        The seed. None gives another result each time.
+
+    Returns
+    -------
+    train, test : Interactions
+        The two parts, each with its rows in their first order.
+
+    Examples
+    --------
+    >>> train, test = swar.split_random(swar.Interactions.from_baskets([range(10)]))
+    >>> len(train), len(test)
+    (8, 2)
     """
     log = as_log(log)
     test_fraction = check_float("test_fraction", test_fraction, above=0, below=1)

@@ -53,7 +53,19 @@ class Fitted(NamedTuple):
 
 
 class Recommender(Estimator, ABC):
-    """The interface of `RuleRecommender` and the three baselines."""
+    """The abstract base of `RuleRecommender` and the three baselines, which has their methods.
+
+    Parameters
+    ----------
+    target_events : event type or list of them, optional
+        The event types that count as taking an item. None is any.
+    max_history : int, optional
+        Only each user's latest so many features count. None is all of them.
+    max_users_per_feature : int, optional
+        Only a fixed sample of so many of a feature's holders counts. None is all of them.
+    n_jobs : int, optional
+        The number of threads. None or -1 is every core, and -2 all but one.
+    """
 
     tuning_: pd.DataFrame
     _scorer_type: ClassVar[type[Scorer]] = Scorer
@@ -74,7 +86,26 @@ class Recommender(Estimator, ABC):
         self._writing = threading.RLock()
 
     def fit(self, log: LogLike) -> Self:
-        """Index a log: `Interactions`, a frame with the default column names or a sparse matrix."""
+        """Index a log, in place of any earlier one.
+
+        Parameters
+        ----------
+        log : Interactions, data frame or sparse matrix
+            The events. A frame has the columns user and item, and optionally event, time, quantity
+            and label.
+
+        Returns
+        -------
+        Recommender
+            This model.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> swar.RuleRecommender(adjustment=1).fit(log)
+        RuleRecommender(adjustment=1)
+        """
         log = as_log(log)
         with self._writing:
             self._refit(log)
@@ -82,14 +113,38 @@ class Recommender(Estimator, ABC):
         return self
 
     def partial_fit(self, more: LogLike) -> Self:
-        """Add rows. The model equals a fresh fit on all rows; running queries finish on the old."""
+        """Add rows, to give the model of a fresh fit on all rows.
+
+        It takes as long as that fit. Running queries finish on the model that they started with.
+
+        Parameters
+        ----------
+        more : Interactions, data frame or sparse matrix
+            Further events, with the columns and the id types of the earlier ones.
+
+        Returns
+        -------
+        Recommender
+            This model.
+        """
         more = as_log(more)
         with self._writing:
             self._refit(more if self._state is None else self._state.indexer.log.concat(more))
         return self
 
     def forget(self, users: IdsLike) -> Self:
-        """Remove all rows of these users, as if never logged. Unknown ids are ignored."""
+        """Remove all rows of some users, as if they had never been logged.
+
+        Parameters
+        ----------
+        users : id or list of ids
+            The users. Unknown ids are ignored.
+
+        Returns
+        -------
+        Recommender
+            This model.
+        """
         users = id_list(users, "users", "user")
         with self._writing:
             log = fitted_state(self).indexer.log
@@ -109,13 +164,44 @@ class Recommender(Estimator, ABC):
         on_unknown: str = "raise",
         client: Client | None = None,
     ) -> pd.DataFrame:
-        """The top `n` for one user, a list of them or everyone: user, item, score and rank.
+        """List the best items for one user, a list of them or everyone.
 
-        `items` limits the candidates, and `exclude` is a list of items or a frame of user and
-        item. With `exclude_seen`, a user's own target items are left out. With `fill`, popular
-        items at score 0 complete a short list. `reasons=k` adds the k largest contributors and
-        their shares of the score. `on_unknown` is "raise", "skip" or "popular". `client` is a
-        `distributed.Client` to run on.
+        Parameters
+        ----------
+        users : id or list of ids, optional
+            The users, in the order wanted. None is everyone.
+        n : int, default 10
+            The length of a list.
+        items : id or list of ids, optional
+            The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+        exclude : id, list of ids or data frame, optional
+            Items to leave out for everyone, or a frame of user and item.
+        exclude_seen : bool, default True
+            Whether to leave out each user's own target items.
+        fill : bool, default True
+            Whether popular items at score 0 complete a short list.
+        reasons : int, default 0
+            Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
+            on.
+        on_unknown : {"raise", "skip", "popular"}, default "raise"
+            What a user who is not in the log gets: an error, no rows, or the popular items.
+        client : distributed.Client, optional
+            A Dask cluster to score on. None is this machine.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns user, item, score and rank, with labels where the log has them.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.recommend("p", n=2, reasons=1).round(3)
+          user item  score  rank reason_1  share_1
+        0    p    C  0.802     1        B     0.56
+        1    p    D  0.216     2        A     1.00
         """
         # Lists without fill may be far shorter than n, so they are not allocated all at once.
         batches = self.recommend_batches(
@@ -147,9 +233,44 @@ class Recommender(Estimator, ABC):
         client: Client | None = None,
         batch_size: int | None = None,
     ) -> Iterator[pd.DataFrame]:
-        """The rows of `recommend` in frames of `batch_size` users, to write out as they come.
+        """Give the rows of `recommend` in frames, to write out as they come.
 
-        By default a frame has about half a million rows. There is always at least one.
+        Parameters
+        ----------
+        users : id or list of ids, optional
+            The users, in the order wanted. None is everyone.
+        n : int, default 10
+            The length of a list.
+        items : id or list of ids, optional
+            The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+        exclude : id, list of ids or data frame, optional
+            Items to leave out for everyone, or a frame of user and item.
+        exclude_seen : bool, default True
+            Whether to leave out each user's own target items.
+        fill : bool, default True
+            Whether popular items at score 0 complete a short list.
+        reasons : int, default 0
+            Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
+            on.
+        on_unknown : {"raise", "skip", "popular"}, default "raise"
+            What a user who is not in the log gets: an error, no rows, or the popular items.
+        client : distributed.Client, optional
+            A Dask cluster to score on. None is this machine.
+        batch_size : int, optional
+            The number of users in a frame. None gives about half a million rows.
+
+        Returns
+        -------
+        iterator of pandas.DataFrame
+            The frames, in the users' order. There is always at least one.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> [len(frame) for frame in model.recommend_batches(n=1, batch_size=2)]
+        [2, 1]
         """
         _, index, formula, scorer, _ = fitted_state(self)
         n, reasons = _check_list_options(n, reasons)
@@ -182,11 +303,41 @@ class Recommender(Estimator, ABC):
         fill: bool = True,
         reasons: int = 0,
     ) -> pd.DataFrame:
-        """The top `n` for a history with no user id: item, score and rank.
+        """List the best items for a history with no user id.
 
-        `history` is a list of items and (item, event) pairs, oldest first, or a frame of item
-        and optionally event and time. A bare item stands for it under each target event. The
-        other options are those of `recommend`.
+        Parameters
+        ----------
+        history : list or data frame
+            Items and (item, event) pairs, oldest first, or a frame of item and optionally event and
+            time. A bare item stands for it under each target event. Unknown items are allowed.
+        n : int, default 10
+            The length of a list.
+        items : id or list of ids, optional
+            The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+        exclude : id or list of ids, optional
+            Items to leave out.
+        exclude_seen : bool, default True
+            Whether to leave out the history's own target items.
+        fill : bool, default True
+            Whether popular items at score 0 complete a short list.
+        reasons : int, default 0
+            Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
+            on.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns item, score and rank, with labels where the log has them.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.recommend_for(["A", "B"]).round(3)
+          item  score  rank
+        0    C  0.536     1
+        1    D  0.151     2
         """
         _, index, formula, scorer, _ = fitted_state(self)
         n, reasons = _check_list_options(n, reasons)
@@ -196,16 +347,54 @@ class Recommender(Estimator, ABC):
         return list_frame(index, ranked)
 
     def explain(self, user: Id, item: Id) -> pd.DataFrame:
-        """The rules behind an item's score: antecedent, confidence, support and contribution.
+        """List the rules behind an item's score for a user.
 
-        The contributions sum to the score. `support` counts the users who hold the antecedent.
+        Parameters
+        ----------
+        user : id
+            A user of the log.
+        item : id
+            The item whose score is explained.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each rule, the largest contribution first: antecedent, confidence, support
+            (the users who hold the antecedent) and contribution. The contributions sum to the
+            score.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.explain("p", "C").round(3)
+          antecedent  confidence  support  contribution
+        0          B       0.449        2         0.449
+        1          A       0.352        3         0.352
         """
         state = fitted_state(self)
         codes = _one_code(state.index.schema.users, user)
         return _explain(state, known_queries(state.index, state.formula, codes), item)
 
     def explain_for(self, history: History, item: Id) -> pd.DataFrame:
-        """As `explain`, for a history such as `recommend_for` takes."""
+        """List the rules behind an item's score for a history with no user id.
+
+        Parameters
+        ----------
+        history : list or data frame
+            Items and (item, event) pairs, oldest first, or a frame of item and optionally event and
+            time. A bare item stands for it under each target event. Unknown items are allowed.
+        item : id
+            The item whose score is explained.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each rule, the largest contribution first: antecedent, confidence, support
+            (the users who hold the antecedent) and contribution. The contributions sum to the
+            score.
+        """
         state = fitted_state(self)
         return _explain(state, visitor_query(state.index, state.formula, history), item)
 
@@ -220,11 +409,40 @@ class Recommender(Estimator, ABC):
         min_lift: float = 0.0,
         sort_by: str = "adjusted_confidence",
     ) -> pd.DataFrame:
-        """The `n` best rules from one feature to another item, with no query and no similarity.
+        """List the best rules from one feature to another item, with no query and no similarity.
 
-        `antecedents` and `items` limit the items on the left and on the right. The columns are
-        antecedent, consequent, support (the users with both), confidence, adjusted_confidence
-        and lift; `sort_by` is one of the last four.
+        Parameters
+        ----------
+        antecedents : id or list of ids, optional
+            The items allowed on the left. None is all.
+        n : int, default 1000
+            The most rules to list.
+        items : id or list of ids, optional
+            The items allowed on the right. None is all.
+        min_support : int, default 2
+            The fewest users who must have both sides.
+        min_confidence : float, default 0.0
+            The least confidence, from 0 to 1.
+        min_lift : float, default 0.0
+            The least lift.
+        sort_by : str, default "adjusted_confidence"
+            The measure that orders the rules: that, "confidence", "lift" or "support".
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns antecedent, consequent, support (the users with both), confidence,
+            adjusted_confidence and lift.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.rules()[["antecedent", "consequent", "support", "lift"]]
+          antecedent consequent  support  lift
+        0          B          A        2   1.0
+        1          A          B        2   1.0
         """
         _, index, formula, *_ = fitted_state(self)
         return PairRules(index, formula.adjustment or 0.0).best(
@@ -240,9 +458,29 @@ class Recommender(Estimator, ABC):
         )
 
     def similar_items(self, items: IdsLike | None = None, *, n: int = 10) -> pd.DataFrame:
-        """For one item, a list of them or all, the `n` others most often taken with it.
+        """List the items that are most often taken with an item.
 
-        The columns are item, similar_item, the four measures of `rules`, and rank.
+        Parameters
+        ----------
+        items : id or list of ids, optional
+            Items of the log, each of which gets a list. None is all.
+        n : int, default 10
+            The length of a list.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns item, similar_item, the four measures of `rules`, and rank.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.similar_items("B")[["item", "similar_item", "confidence"]]
+          item similar_item  confidence
+        0    B            A         1.0
+        1    B            C         0.5
         """
         _, index, formula, *_ = fitted_state(self)
         ranks = index.item_ranks[:-1]
@@ -252,9 +490,14 @@ class Recommender(Estimator, ABC):
         return pairs.for_each(ranks, check_int("n", n, minimum=1), self.n_jobs)
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model to one file, atomically. `swar.load` reads it.
+        """Write the fitted model to one file, which `swar.load` reads.
 
         The file holds the options and the log, and not the trials in `tuning_`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. An earlier one is replaced only once the new one is whole.
         """
         state = fitted_state(self)
         save_model(path, type(self).__name__, state.params, state.indexer.log)

@@ -12,8 +12,28 @@ from swar._scoring.terms import Formula
 class UserCF(Recommender):
     """User-based filtering: the sum of the cosine similarities of the users who took an item.
 
-    The options and methods are those of `RuleRecommender`. An explanation divides each
-    neighbour's similarity equally among the features that they share with the history.
+    The methods are those of `Recommender`. An explanation divides each neighbour's similarity
+    equally among the features that they share with the history.
+
+    Parameters
+    ----------
+    target_events : event type or list of them, optional
+        The event types that count as taking an item. None is any.
+    max_history : int, optional
+        Only each user's latest so many features count. None is all of them.
+    max_users_per_feature : int, optional
+        Only a fixed sample of so many of a feature's holders counts. None is all of them.
+    n_jobs : int, optional
+        The number of threads. None or -1 is every core, and -2 all but one.
+
+    Examples
+    --------
+    >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+    >>> log = swar.Interactions.from_baskets(baskets)
+    >>> swar.UserCF().fit(log).recommend("p").round(3)
+      user item  score  rank
+    0    p    C  0.816     1
+    1    p    D  0.500     2
     """
 
     def _formula(self, schema: Schema) -> Formula:
@@ -24,7 +44,27 @@ class UserCF(Recommender):
 class ItemCF(Recommender):
     """Item-based filtering: the sum of an item's cosine similarities to a history's features.
 
-    The options and methods are those of `RuleRecommender`.
+    The methods are those of `Recommender`.
+
+    Parameters
+    ----------
+    target_events : event type or list of them, optional
+        The event types that count as taking an item. None is any.
+    max_history : int, optional
+        Only each user's latest so many features count. None is all of them.
+    max_users_per_feature : int, optional
+        Only a fixed sample of so many of a feature's holders counts. None is all of them.
+    n_jobs : int, optional
+        The number of threads. None or -1 is every core, and -2 all but one.
+
+    Examples
+    --------
+    >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+    >>> log = swar.Interactions.from_baskets(baskets)
+    >>> swar.ItemCF().fit(log).recommend("p").round(3)
+      user item  score  rank
+    0    p    C  1.284     1
+    1    p    D  0.577     2
     """
 
     def _formula(self, schema: Schema) -> Formula:
@@ -35,8 +75,23 @@ class ItemCF(Recommender):
 class Popularity(Recommender):
     """The frequency baseline: an item's score is the number of users who took it.
 
-    The options and methods are those of `RuleRecommender`. An explanation is one rule with no
-    antecedent.
+    The methods are those of `Recommender`. An explanation is one rule with no antecedent.
+
+    Parameters
+    ----------
+    target_events : event type or list of them, optional
+        The event types that count as taking an item. None is any.
+    n_jobs : int, optional
+        The number of threads. None or -1 is every core, and -2 all but one.
+
+    Examples
+    --------
+    >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+    >>> log = swar.Interactions.from_baskets(baskets)
+    >>> swar.Popularity().fit(log).recommend("r")
+      user item  score  rank
+    0    r    B    2.0     1
+    1    r    C    1.0     2
     """
 
     _scorer_type = PopularityScorer

@@ -12,11 +12,33 @@ class Estimator:
         return {name: option.default for name, option in inspect.signature(cls).parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options by name. No option is itself a model, so `deep` changes nothing."""
+        """Give the model's options.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Taken for scikit-learn's sake. No option is itself a model, so it changes nothing.
+
+        Returns
+        -------
+        dict
+            The options by name.
+        """
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: object) -> Self:
-        """Change options. All but `n_jobs` take effect at the next fit."""
+        """Change options. All but `n_jobs` take effect at the next fit.
+
+        Parameters
+        ----------
+        **params
+            The new values, by the names that the constructor takes.
+
+        Returns
+        -------
+        Recommender
+            This model.
+        """
         names = self._defaults()
         for name in params:
             if name not in names:

@@ -14,7 +14,28 @@ MODELS: dict[str, type[Recommender]] = {
 
 
 def load(path: PathLike) -> Recommender:
-    """Read a model that `save` wrote. A damaged file raises ValueError, and no code is run."""
+    """Read a model that `save` wrote.
+
+    A damaged file raises ValueError, and no code in a file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+
+    Returns
+    -------
+    Recommender
+        The fitted `RuleRecommender`, `UserCF`, `ItemCF` or `Popularity`.
+
+    Examples
+    --------
+    >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+    >>> log = swar.Interactions.from_baskets(baskets)
+    >>> swar.RuleRecommender(adjustment=1).fit(log).save("shop.swar")
+    >>> swar.load("shop.swar")
+    RuleRecommender(adjustment=1)
+    """
     with read_model(path, FORMAT) as stored:
         kind = MODELS[check_choice("its model", stored.header["model"], MODELS)]
         return fit_quietly(kind(**stored_options(stored)), stored_log(stored))

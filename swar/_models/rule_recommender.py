@@ -34,43 +34,76 @@ class RuleRecommender(Recommender):
     """Similarity-weighted association rules (Letham, 2013), scored exactly.
 
     An item's score is the sum, over the antecedents in a history, of the rule's confidence among
-    users weighted by their similarity to that history. The defaults are the paper's method.
+    users weighted by their similarity to that history. The defaults are the paper's method. A
+    feature is an item or, where the log has event types, an (item, event) pair.
 
     Parameters
     ----------
-    similarity : "cosine", or None to weigh all users alike.
-    adjustment : K, added to each confidence's denominator to shrink rare rules.
-    target_events : The event types that count as taking an item; None is any.
-    max_antecedent : The most features in one antecedent.
-    min_support : How many other users must hold an antecedent of two or more features.
-    length_penalty : Similarity is divided by the neighbour's number of features to this power.
-    idf_power : A shared feature counts as its support to minus this power.
-    similarity_power : Similarity is raised to this power.
-    relative_similarity : Whether to divide the similarities by their largest.
-    support_power : A rule counts as its antecedent's support to this power.
-    vote_penalty : A neighbour's vote is divided by their number of targets to this power.
-    popularity_penalty : A score is divided by the item's popularity to this power.
-    crowding_penalty : A neighbour's vote is divided by the mean score of their items to this power.
-    base_rate : The share of the votes expected by chance that is taken off a score.
-    max_neighbors : Only this many of the largest votes count, and those tied with the last.
-    half_life : A feature's weight halves with every so many later times in its history.
-    trend_half_life : A neighbour's target fades by half in this duration, such as "14 days".
-        For times that are numbers, a number is in their unit, and a duration needs Unix seconds.
-    sequence_half_life : In a rule, a neighbour's item counts only if they took it after the
-        antecedent, and half as much for every so many of their times between the two.
-    sequence_floor : The share of a vote that counts whatever the order.
-    momentum_half_life : A score is multiplied by the share of the item's takers who are new,
-        where newness fades by half in this duration.
-    momentum_power : That share is raised to this power.
-    event_weights : A weight for the features of each event type; those left out weigh 1.
-    max_history : Only each user's latest so many features count.
-    max_users_per_feature : Only a fixed sample of so many of a feature's holders counts.
-    n_jobs : Threads; None is every core.
+    similarity : "cosine" or None, default "cosine"
+        How users are weighted. None weighs them all alike.
+    adjustment : float, default 4
+        K, added to each confidence's denominator to shrink rare rules.
+    target_events : event type or list of them, optional
+        The event types that count as taking an item. None is any.
+    max_antecedent : int, default 1
+        The most features in one antecedent.
+    min_support : int, default 2
+        How many other users must hold an antecedent of two or more features.
+    length_penalty : float, default 0.5
+        Similarity is divided by the neighbour's number of features to this power.
+    idf_power : float, default 0
+        A shared feature counts as its support to minus this power.
+    similarity_power : float, default 1
+        Similarity is raised to this power.
+    relative_similarity : bool, default False
+        Whether to divide the similarities by their largest.
+    support_power : float, default 0
+        A rule counts as its antecedent's support to this power.
+    vote_penalty : float, default 0
+        A neighbour's vote is divided by their number of targets to this power.
+    popularity_penalty : float, default 0
+        A score is divided by the item's popularity to this power.
+    crowding_penalty : float, default 0
+        A neighbour's vote is divided by the mean score of their items to this power.
+    base_rate : float, default 0
+        The share of the votes expected by chance that is taken off a score.
+    max_neighbors : int, optional
+        Only this many of the largest votes count, and those tied with the last.
+    half_life : float, optional
+        A feature's weight halves with every so many later times in its history.
+    trend_half_life : str, timedelta or float, optional
+        A neighbour's target fades by half in this duration, such as "14 days". For times that are
+        numbers, a number is in their unit, and a duration needs Unix seconds.
+    sequence_half_life : float, optional
+        In a rule, a neighbour's item counts only if they took it after the antecedent, and half as
+        much for every so many of their times between the two.
+    sequence_floor : float, default 0
+        With `sequence_half_life`, the share of a vote that counts whatever the order.
+    momentum_half_life : str, timedelta or float, optional
+        A score is multiplied by the share of the item's takers who are new, where newness fades by
+        half in this duration.
+    momentum_power : float, default 1
+        That share is raised to this power.
+    event_weights : dict, optional
+        A weight for the features of each event type; those left out weigh 1.
+    max_history : int, optional
+        Only each user's latest so many features count. None is all of them.
+    max_users_per_feature : int, optional
+        Only a fixed sample of so many of a feature's holders counts. None is all of them.
+    n_jobs : int, optional
+        The number of threads. None or -1 is every core, and -2 all but one.
+
+    Attributes
+    ----------
+    tuning_ : pandas.DataFrame
+        The trials, on a model that `tune` returned.
 
     Examples
     --------
-    >>> log = Interactions.from_baskets([["A", "B"], ["A", "B", "C"], ["A", "D"]])
-    >>> RuleRecommender(adjustment=1).fit(log).recommend_for(["A", "B"]).round(3)
+    >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+    >>> log = swar.Interactions.from_baskets(baskets)
+    >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+    >>> model.recommend_for(["A", "B"]).round(3)
       item  score  rank
     0    C  0.536     1
     1    D  0.151     2

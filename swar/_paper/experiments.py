@@ -49,8 +49,28 @@ def plot_adjustment(
 ) -> Axes:
     """Draw the paper's Figure 1: a metric against K, with and without similarity weighting.
 
-    It fits on `train` and scores on `test` for each K in `adjustments`. `items` limits the
-    candidates, and other options, such as `target_events`, go to `RuleRecommender`.
+    Parameters
+    ----------
+    train : Interactions, data frame or sparse matrix
+        The events to fit on. A frame has the columns user and item, and optionally event, time,
+        quantity and label.
+    test : Interactions, data frame or sparse matrix
+        The held-out events. Every pair of a user and an item in them counts.
+    metric : str, default "map@1000"
+        A metric of `evaluate`.
+    adjustments : list of float, default twelve values from 0 to 30
+        The values of K, for each of which two models are fitted and scored.
+    items : id or list of ids, optional
+        The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. None is a new figure.
+    **options
+        Other options of `RuleRecommender`, such as `target_events`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     values = list(adjustments) if isinstance(adjustments, Iterable) else []
     if not values:

@@ -18,7 +18,20 @@ PUBLISHED = (0.04385, 0.04208, 0.03998, 0.03936, 0.03934, 0.02821, 0.01898)  # t
 
 
 def read_nameling(path: PathLike, *, encoding: str | None = None) -> Interactions:
-    """Read a copy of the Nameling log: a TSV of user, activity, name and time, with no header."""
+    """Read a copy of the Nameling log.
+
+    Parameters
+    ----------
+    path : str or path
+        A TSV of user, activity, name and time, with no header.
+    encoding : str, optional
+        The text's encoding, such as "cp1252". None is UTF-8.
+
+    Returns
+    -------
+    Interactions
+        The log, with the activities as event types and the names as items.
+    """
     # The names are as visitors typed them, so a quote is text and not CSV's quoting.
     with open_text(path, encoding) as file:
         lines = pd.Series(file.read().split("\n"), dtype=object).str.strip()
@@ -34,10 +47,22 @@ def read_nameling(path: PathLike, *, encoding: str | None = None) -> Interaction
 
 
 def split_nameling(log: LogLike, *, items: IdsLike | None = None) -> Split:
-    """The challenge's (train, test): each active user's last two newly entered names.
+    """Hold out each active user's last two newly entered names, as the challenge did.
 
-    `items` lists the known names; others are never held out, and nor is a name that the user had
-    already made a favourite. As in the paper, users who never entered a name are dropped.
+    A name that the user had already made a favourite is never held out. As in the paper, users who
+    never entered a name are dropped.
+
+    Parameters
+    ----------
+    log : Interactions or data frame
+        The events, with Nameling's activities as their types.
+    items : list of str, optional
+        The known names; others are never held out. None is all.
+
+    Returns
+    -------
+    train, test : Interactions
+        The two parts, each with its rows in their first order.
     """
     log = as_log(log)
     entered = log.has_event(TARGET_EVENT, "event")

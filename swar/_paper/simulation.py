@@ -31,8 +31,27 @@ def simulate_names(
 ) -> Interactions:
     """Simulate a timed log shaped like Nameling's, with about 8.5 events for each user.
 
-    The names are invented. It has five event types, long tails of activity and of popularity,
-    and groups of taste, whose names share an ending. Nameling itself has about 61,000 users.
+    The names are invented. It has five event types, long tails of activity and of popularity, and
+    groups of taste, whose names share an ending.
+
+    Parameters
+    ----------
+    n_users : int, default 5000
+        The number of users. Nameling itself has about 61,000.
+    n_names : int, default 3000
+        The number of names to draw from, at most 20,000.
+    random_state : int or None, default 0
+        The seed. None gives another result each time.
+
+    Returns
+    -------
+    Interactions
+        The log.
+
+    Examples
+    --------
+    >>> swar.simulate_names(n_users=100).to_frame().columns.tolist()
+    ['user', 'item', 'event', 'time']
     """
     n_users = check_int("n_users", n_users, minimum=1, maximum=MAX_USERS)
     n_names = check_int("n_names", n_names, minimum=1, maximum=MAX_NAMES)

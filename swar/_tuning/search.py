@@ -37,16 +37,43 @@ def tune(
     exclude_seen: bool = True,
     **fixed: object,
 ) -> RuleRecommender:
-    """Search the options of `RuleRecommender`, and return the best model fitted on all of `train`.
+    """Search the options of `RuleRecommender` for the best value of a metric.
 
-    `validation` should mirror how the model will be used: "last" holds out each user's last items
-    (the default where the log has times), "time" the last tenth of the events, and "random" a
-    fifth of each user's items. A pair of logs gives a split of your own.
+    Parameters
+    ----------
+    train : Interactions, data frame or sparse matrix
+        The events to fit on. A frame has the columns user and item, and optionally event, time,
+        quantity and label.
+    metric : str, default "ndcg@20"
+        A metric of `evaluate`, other than coverage.
+    validation : {"last", "time", "random"} or a pair of logs, optional
+        The split, which should mirror how the model will be used. "last" holds out each user's last
+        items, "time" the last tenth of the events, and "random" a fifth of each user's items. A
+        pair is a (train, test) of your own. None is "last" where the log has times, and otherwise
+        "random".
+    budget : int, optional
+        The number of settings tried, of which the first is the paper's. None is five for each
+        option that is searched.
+    random_state : int or None, default 0
+        The seed. None gives another result each time.
+    items : id or list of ids, optional
+        The candidates. Unknown ids are ignored, an empty list means none, and None means all.
+    exclude_seen : bool, default True
+        Whether a user's own target items are left out of the lists and of the truth.
+    **fixed
+        Options of the model that are not searched, such as `target_events` or `n_jobs`.
 
-    `budget` is the number of settings tried, by default five for each option that is searched;
-    the first is the paper's. `metric`, `items` and `exclude_seen` are as in `evaluate`. Any other
-    option, such as `target_events` or `n_jobs`, goes to the model and is not searched. `tuning_`
-    on the result is a table of the trials.
+    Returns
+    -------
+    RuleRecommender
+        The best model, fitted on all of `train`. Its `tuning_` is a table of the trials.
+
+    Examples
+    --------
+    >>> log = swar.simulate_names(n_users=300, n_names=200)
+    >>> model = swar.tune(log, metric="ndcg@10", budget=3)
+    >>> model.tuning_["trial"].tolist()
+    [1, 2, 3]
     """
     log, goal = as_log(train), Metric.parse(metric)
     if not goal.is_per_user:
