@@ -1,0 +1,18 @@
+# The recommender's kernels, in dependency order.
+
+include "basics.pxi"
+include "selection.pxi"
+include "rows.pxi"
+include "formula.pxi"
+include "neighbours.pxi"
+include "itemsets.pxi"
+include "votes.pxi"
+include "crowding.pxi"
+include "voting.pxi"
+include "shortlist.pxi"
+include "sequence.pxi"
+include "folding.pxi"
+include "scatter.pxi"
+include "sieve.pxi"
+include "ranking.pxi"
+include "explanation.pxi"

@@ -1,0 +1,74 @@
+from numpy import ndarray
+
+# The Python records are not named here, because their modules import this one.
+_Rows = tuple[ndarray, ndarray, ndarray | None]
+
+ITEMS_PER_CEILING: int
+MAX_RANKED: int
+
+def tally_codes(codes: ndarray, counts_out: ndarray) -> None: ...
+def are_in_order(rows: ndarray, columns: ndarray) -> bool: ...
+def group_entries(
+    rows: ndarray,
+    columns: ndarray,
+    values: ndarray | None,
+    cursors: ndarray,
+    columns_out: ndarray,
+    values_out: ndarray | None,
+) -> None: ...
+def relabel_entries(
+    rows: _Rows,
+    labels: ndarray,
+    offsets_out: ndarray,
+    columns_out: ndarray,
+    values_out: ndarray | None,
+) -> None: ...
+def count_later_times(
+    all_events: _Rows, latest_events: _Rows, longest: int, ages_out: ndarray
+) -> None: ...
+def mark_youngest(
+    rows: _Rows, limit: int, longest: int, same_draw: bool, kept_out: ndarray
+) -> None: ...
+def leading_columns(rows: _Rows, pairs_out: ndarray) -> None: ...
+def take_rows(
+    rows: _Rows, order: ndarray, columns_out: ndarray, values_out: ndarray | None
+) -> None: ...
+
+class FormulaView:
+    def __init__(self, terms: object) -> None: ...
+
+class QueriesView:
+    def __init__(self, queries: object) -> None: ...
+
+class Ranker:
+    sieved: int
+    def __init__(self, formula: FormulaView) -> None: ...
+    def rank(
+        self,
+        queries: QueriesView,
+        first: int,
+        stop: ndarray,
+        items_out: ndarray,
+        scores_out: ndarray,
+    ) -> None: ...
+
+class Explainer:
+    def __init__(self, formula: FormulaView) -> None: ...
+    def prepare(self, queries: QueriesView, query: int) -> int: ...
+    def explain(
+        self,
+        item: int,
+        features_out: ndarray,
+        confidences_out: ndarray,
+        supports_out: ndarray,
+        contributions_out: ndarray,
+    ) -> None: ...
+    def find_reasons(
+        self,
+        queries: QueriesView,
+        first: int,
+        stop: ndarray,
+        items: ndarray,
+        features_out: ndarray,
+        contributions_out: ndarray,
+    ) -> None: ...

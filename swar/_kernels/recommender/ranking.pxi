@@ -1,0 +1,123 @@
+# The top n items of each query in a block, by whichever second step is cheaper.
+
+cdef enum:
+    MIN_SIEVED_QUERIES = 8
+
+ctypedef struct RankedLists:  # one row of n for each query of a block
+    int32_t* items  # the log's item codes, then -1
+    double* scores
+    int64_t first_query, n
+
+
+@cython.final
+cdef class Ranker(MemoryOwner):
+    """One thread's working memory. It is not to be used again after an error or a stop."""
+
+    cdef FormulaView formula
+    cdef QueriesView queries
+    cdef Voting voting
+    cdef VoteScatter scatter
+    cdef VoteSieve sieve
+    cdef Shortlist best
+    cdef RankedLists out
+    cdef uint8_t* taken  # by item; all 0 between queries
+    cdef readonly int64_t sieved  # how many queries the sieve has settled
+
+    def __cinit__(self, FormulaView formula):
+        cdef int64_t capacity = shortlist_capacity(formula.item_count)
+        self.formula, self.voting = formula, Voting(formula)
+        self.scatter = VoteScatter(self.voting)
+        self.best.keys = <uint64_t*>self.allocate(capacity, sizeof(uint64_t))
+        self.best.spare = <uint64_t*>self.allocate(capacity, sizeof(uint64_t))
+        self.taken = <uint8_t*>self.allocate(formula.item_count, sizeof(uint8_t))
+
+    def rank(
+        self, QueriesView queries, int64_t first, const uint8_t[::1] stop,
+        int32_t[:, ::1] items_out, double[:, ::1] scores_out,
+    ):
+        """Fill a row for each query from `first` on. The rows are 1 to `item_count` long."""
+        cdef const volatile uint8_t* stopped = &stop[0]
+        cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
+        cdef bint sieving = (  # by the whole call, so that its tasks cannot change a result
+            queries.count >= MIN_SIEVED_QUERIES and n <= MAX_SIEVED_N
+            and self.formula.item_count <= MAX_SIEVED_ITEMS
+            and self.formula.sequence_curve == NULL
+        )
+        if sieving and self.sieve is None:
+            self.sieve = VoteSieve(self.formula)
+        self.queries = queries
+        self.out = RankedLists(&items_out[0, 0], &scores_out[0, 0], first, n)
+        with nogil:
+            for query in range(first, first + count):
+                if stopped[0]:
+                    break
+                self.voting.hold(queries, query)
+                if sieving and self.sieve.suits(&self.voting.votes, n):
+                    self.sieve.add(&self.voting.votes)
+                    if self.sieve.lane_count == QUERY_LANES:
+                        self.settle_lanes()
+                else:
+                    self.settle_by_scatter(&self.voting.votes)
+            if sieving and self.sieve.lane_count:
+                self.settle_lanes()
+        self.queries = None
+
+    cdef int settle_by_scatter(self, const Votes* votes) except -1 nogil:
+        clear_shortlist(&self.best, self.out.n)
+        self.scatter.rank(self.queries, votes, &self.best)
+        self.write_list(votes.query)
+        return 0
+
+    cdef int settle_lanes(self) except -1 nogil:
+        cdef int lane
+        self.sieve.find_bounds(self.queries, self.out.n)
+        for lane in range(self.sieve.lane_count):
+            clear_shortlist(&self.best, self.out.n)
+            if self.sieve.confirm(lane, &self.best):
+                self.write_list(self.sieve.lanes[lane].query)
+                self.sieved += 1
+            else:
+                self.settle_by_scatter(self.sieve.lanes + lane)
+        self.sieve.lane_count = 0
+        return 0
+
+    cdef void write_list(self, int64_t query) noexcept nogil:
+        cdef int64_t start = (query - self.out.first_query) * self.out.n
+        cdef int32_t* items = self.out.items + start
+        cdef double* scores = self.out.scores + start
+        cdef const uint64_t* keys = self.best.keys
+        cdef const int32_t* item_codes = self.formula.item_codes
+        cdef int64_t k, count = self.best.count
+        for k in range(count):
+            items[k], scores[k] = item_codes[key_position(keys[k])], key_score(keys[k])
+        memset(scores + count, 0, (self.out.n - count) * sizeof(double))
+        if self.queries.fill and count < self.out.n:
+            count = self.fill_with_popular(query, items)
+        for k in range(count, self.out.n):
+            items[k] = -1
+
+    cdef int64_t fill_with_popular(self, int64_t query, int32_t* items) noexcept nogil:
+        """Follow the scored items with the most popular others; return the list's length."""
+        cdef const int32_t* candidates = self.queries.candidates.codes
+        cdef int64_t k = 0, count = self.best.count
+        cdef int64_t end = self.queries.candidates.count if candidates else self.formula.item_count
+        cdef int32_t item
+        self.mark_taken(query, True)
+        while k < end and count < self.out.n:
+            item = candidates[k] if candidates else k
+            items[count] = self.formula.item_codes[item]
+            count += not self.taken[item]
+            k += 1
+        self.mark_taken(query, False)
+        return count
+
+    cdef void mark_taken(self, int64_t query, uint8_t mark) noexcept nogil:
+        cdef CodeList banned
+        cdef int64_t k
+        cdef int kind
+        for k in range(self.best.count):
+            self.taken[key_position(self.best.keys[k])] = mark
+        for kind in range(2):
+            banned = self.queries.banned(query, kind)
+            for k in range(banned.count):
+                self.taken[banned.codes[k]] = mark
