@@ -1,8 +1,9 @@
 """Top-N recommendations from similarity-weighted association rules."""
 
-from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from swar._common.lazy import lazy_exports
 
 if find_spec("swar._core") is None:
     raise ImportError(
@@ -55,16 +56,4 @@ _MODULES = {
     "_tuning.search": ("tune",),
 }
 
-__all__ = sorted(name for names in _MODULES.values() for name in names)
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            globals()[name] = getattr(import_module(f"swar.{module}"), name)
-            return globals()[name]
-    raise AttributeError(f"module 'swar' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+__all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)

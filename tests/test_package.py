@@ -94,8 +94,8 @@ def test_each_package_keeps_to_its_side(tmp_path):
 
 
 def test_a_source_folder_with_no_compiled_module_says_so(tmp_path):
-    (tmp_path / "swar").mkdir()
-    shutil.copy(swar.__file__, tmp_path / "swar")
+    without_it = shutil.ignore_patterns("_core*")
+    shutil.copytree(Path(swar.__file__).parent, tmp_path / "swar", ignore=without_it)
     assert "hides the installed package" in python("import swar", tmp_path).stderr
 
 

@@ -131,12 +131,13 @@ def arm(*pytest_args: str) -> None:
 
 
 def lint() -> None:
-    """run ruff, cython-lint and mypy, and check the cibuildwheel settings"""
+    """run ruff, cython-lint, mypy and import-linter, and check the cibuildwheel settings"""
     environment = Environment("lint", *RUNTIME, *EXTRAS, *GROUPS["lint"])
     environment.run("ruff", "check")
     environment.run("ruff", "format", "--check")
     environment.run("cython-lint", *ROOT.glob("swar/*.pyx"), *ROOT.glob("swar/**/*.pxi"))
     environment.run("mypy")
+    environment.run("lint-imports", "--no-cache", PYTHONPATH=str(ROOT))
     for system in ("linux", "macos", "windows"):
         environment.run("cibuildwheel", "--print-build-identifiers", "--platform", system)
 

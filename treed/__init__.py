@@ -1,55 +1,34 @@
 """Bayesian treed generalized linear models: one readable tree, and the average of many."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from swar._common.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from treed._datasets import simulate_clickstream
-    from treed._estimator.lift import plot_lift
-    from treed._load import load
-    from treed._reports.diagnostics import Diagnostics
-    from treed._tree.estimators import TreedClassifier, TreedRegressor
-    from treed._tree.plots.effects import plot_t_statistics
-    from treed._tree.plots.search import plot_frontier, plot_groups, plot_traces
-    from treed._tree.tree import Tree
+    from treed._datasets import simulate_clickstream as simulate_clickstream
+    from treed._estimator.lift import plot_lift as plot_lift
+    from treed._load import load as load
+    from treed._reports.diagnostics import Diagnostics as Diagnostics
+    from treed._tree.estimators import TreedClassifier as TreedClassifier
+    from treed._tree.estimators import TreedRegressor as TreedRegressor
+    from treed._tree.plots.effects import plot_t_statistics as plot_t_statistics
+    from treed._tree.plots.search import plot_frontier as plot_frontier
+    from treed._tree.plots.search import plot_groups as plot_groups
+    from treed._tree.plots.search import plot_traces as plot_traces
+    from treed._tree.tree import Tree as Tree
 
 __version__ = "1.0.0"
 
 # Each name is imported at its first use, so that `treed --help` does not wait for scikit-learn.
-_MODULE_OF = {
-    "Diagnostics": "_reports.diagnostics",
-    "Tree": "_tree.tree",
-    "TreedClassifier": "_tree.estimators",
-    "TreedRegressor": "_tree.estimators",
-    "load": "_load",
-    "plot_frontier": "_tree.plots.search",
-    "plot_groups": "_tree.plots.search",
-    "plot_lift": "_estimator.lift",
-    "plot_t_statistics": "_tree.plots.effects",
-    "plot_traces": "_tree.plots.search",
-    "simulate_clickstream": "_datasets",
+_MODULES = {
+    "_datasets": ("simulate_clickstream",),
+    "_estimator.lift": ("plot_lift",),
+    "_load": ("load",),
+    "_reports.diagnostics": ("Diagnostics",),
+    "_tree.estimators": ("TreedClassifier", "TreedRegressor"),
+    "_tree.plots.effects": ("plot_t_statistics",),
+    "_tree.plots.search": ("plot_frontier", "plot_groups", "plot_traces"),
+    "_tree.tree": ("Tree",),
 }
 
-__all__ = [
-    "Diagnostics",
-    "Tree",
-    "TreedClassifier",
-    "TreedRegressor",
-    "load",
-    "plot_frontier",
-    "plot_groups",
-    "plot_lift",
-    "plot_t_statistics",
-    "plot_traces",
-    "simulate_clickstream",
-]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'treed' has no attribute {name!r}")
-    return getattr(import_module(f"treed.{_MODULE_OF[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+__all__, __getattr__, __dir__ = lazy_exports(__name__, _MODULES)

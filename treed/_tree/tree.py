@@ -18,9 +18,9 @@ from treed._data.design import Values
 from treed._estimator.options import check_level
 from treed._tree.fitted.mixture import Mixture
 from treed._tree.fitted.sampled import SampledTrees
-from treed._tree.plots.tree import draw_tree
 from treed._tree.reports.coefficients import coefficients_table
 from treed._tree.reports.outline import outline
+from treed._tree.reports.picture import draw_tree
 from treed._tree.reports.rules import rules_table
 from treed._tree.reports.sql import SqlWriter
 

@@ -5,7 +5,7 @@
 
 cdef double NO_MOVE = -INFINITY
 
-# In the order of treed._posterior.MOVES.
+# In the order of treed._tree.posterior.MOVES.
 cdef enum:
     MOVE_GROW
     MOVE_PRUNE
