@@ -18,7 +18,7 @@ if sys.platform == "win32":
 elif DEBUG:
     compile_args, link_args = ["-O1", "-g", *SANITIZERS], ["-lm", *SANITIZERS]
 else:
-    compile_args, link_args = ["-O3", "-g0", "-fno-math-errno"], ["-lm"]
+    compile_args, link_args = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"], ["-lm"]
 
 core = Extension(
     "swar._core",

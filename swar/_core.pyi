@@ -1,5 +1,6 @@
 from swar._kernels.prediction.exports import *  # noqa: F403
 from swar._kernels.recommender.exports import *  # noqa: F403
+from swar._kernels.sums.exports import *  # noqa: F403
 from swar._kernels.trees.exports import *  # noqa: F403
 
 def simd_level() -> str: ...

@@ -1,7 +1,7 @@
 # From the trees that chains visited to what users see: one spelling of each, and fitted leaves.
 
 cdef struct ReportedNode:
-    # treed._sampler.report.NODE is the same layout.
+    # treed._tree.sampler.report.NODE is the same layout.
     SplitRule rule
     uint64_t key
     int64_t right
@@ -56,7 +56,7 @@ cdef class TreeSpeller:
 
 @cython.final
 cdef class LeafFitter(MemoryOwner):
-    """Fills rows of a treed._posterior.Leaves, and their scores. Coefficients have prior mean 0."""
+    """Fills rows of a `Leaves`, and their scores. Coefficients have prior mean 0."""
 
     cdef LeafModel model
     cdef const uint8_t[:, ::1] codes
