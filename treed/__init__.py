@@ -1,4 +1,4 @@
-"""Bayesian treed generalized linear models: one readable tree, and the average of many."""
+"""Bayesian treed generalized linear models: one readable tree, or a sum of many small ones."""
 
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from treed._estimator.lift import plot_lift as plot_lift
     from treed._load import load as load
     from treed._reports.diagnostics import Diagnostics as Diagnostics
+    from treed._sum.estimators import TreedSumClassifier as TreedSumClassifier
+    from treed._sum.estimators import TreedSumRegressor as TreedSumRegressor
+    from treed._sum.rating.table import RatingTable as RatingTable
     from treed._tree.estimators import TreedClassifier as TreedClassifier
     from treed._tree.estimators import TreedRegressor as TreedRegressor
     from treed._tree.plots.effects import plot_t_statistics as plot_t_statistics
@@ -25,6 +28,8 @@ _MODULES = {
     "_estimator.lift": ("plot_lift",),
     "_load": ("load",),
     "_reports.diagnostics": ("Diagnostics",),
+    "_sum.estimators": ("TreedSumClassifier", "TreedSumRegressor"),
+    "_sum.rating.table": ("RatingTable",),
     "_tree.estimators": ("TreedClassifier", "TreedRegressor"),
     "_tree.plots.effects": ("plot_t_statistics",),
     "_tree.plots.search": ("plot_frontier", "plot_groups", "plot_traces"),

@@ -1,5 +1,7 @@
 """Array types, and the limits that input must keep to."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,7 @@ MAX_CODES = 255
 UNSEEN_CODE = MISSING_CODE - 1  # of a level that training did not have
 MAX_LEVELS = UNSEEN_CODE
 
+LEAST_PROBABILITY = 1e-15  # rounding must not make an outcome impossible
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 100
@@ -33,3 +36,14 @@ def require_all(holds: NDArray[np.bool_], values: Floats, requirement: str) -> N
         row = int(np.argmin(holds))
         value = "a missing value (NaN)" if np.isnan(values[row]) else f"{values[row]:.15g}"
         raise ValueError(f"{requirement}, but holds {value} at row {row} (counting from 0)")
+
+
+def weighted_moments(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and standard deviation (ddof 0), safe for tiny, huge and constant values."""
+    low, span = values.min(), np.ptp(values)
+    if span == 0:
+        return float(low), 0.0
+    unit = (values - low) / span
+    mean = np.average(unit, weights=weights)
+    variance = np.average((unit - mean) ** 2, weights=weights)
+    return float(low + span * mean), float(span * math.sqrt(variance))

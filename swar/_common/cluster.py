@@ -25,6 +25,12 @@ def _run(task: Any, job: _Job) -> Any:
     return job.work(job.shared, task, Control())
 
 
+def cluster_threads(client: Any) -> int:
+    if not isinstance(client, require("distributed").Client):
+        raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
+    return max(1, sum(client.nthreads().values()))
+
+
 def on_cluster(
     work: Callable[[Shared, Task, Control], Result],
     shared: Shared,
@@ -36,8 +42,7 @@ def on_cluster(
     `shared` goes to each worker once. Dask reruns a lost worker's tasks on the others; if every
     copy of `shared` is lost, it is sent again.
     """
-    if not isinstance(client, require("distributed").Client):
-        raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
+    cluster_threads(client)
     finished = 0
     for resends_left in range(MAX_RESENDS, -1, -1):
         try:
@@ -52,7 +57,7 @@ def on_cluster(
 
 def _send_and_run(job: _Job, tasks: Sequence[Any], client: Any) -> Generator[list[Any], None, None]:
     [sent] = client.scatter([job], broadcast=True, hash=False)
-    window = TASKS_AHEAD * max(1, sum(client.nthreads().values()))
+    window = TASKS_AHEAD * cluster_threads(client)
     pending: deque[Any] = deque()
     submitted = 0
     try:

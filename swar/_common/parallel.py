@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import Any
 
-from swar._common.cluster import on_cluster
+from swar._common.cluster import cluster_threads, on_cluster
 from swar._common.options import check_int
 from swar._common.tasks import TASKS_AHEAD, Control, Result, Shared, Task
 
@@ -32,6 +32,11 @@ def thread_count(n_jobs: int | None) -> int:
         return n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (cores or 1) + 1 + n_jobs)
+
+
+def worker_count(n_jobs: int | None, client: Any) -> int:
+    """How many tasks run at once."""
+    return thread_count(n_jobs) if client is None else cluster_threads(client)
 
 
 def map_tasks(

@@ -13,7 +13,7 @@ from .record import HERE, command_flags, public_callables, results
 
 RELEASES = sorted(path.parent for path in HERE.glob("*/callables.json"))
 # Users get these from other calls; their constructors take private objects.
-NOT_CONSTRUCTED = ("swar.Interactions", "treed.Tree", "treed.Diagnostics")
+NOT_CONSTRUCTED = ("swar.Interactions", "treed.Tree", "treed.Diagnostics", "treed.RatingTable")
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 

@@ -11,11 +11,23 @@ from swar._common.paths import check_not_input
 from treed import __version__
 
 # Named here so that --help need not import the families, which load SciPy.
-FAMILY_NAMES = ("gaussian", "poisson", "negative_binomial", "gamma", "binomial", "multinomial")
+FAMILY_NAMES = (
+    "gaussian",
+    "poisson",
+    "negative_binomial",
+    "gamma",
+    "tweedie",
+    "binomial",
+    "multinomial",
+)
 
 
 def number_or_word(text: str) -> float | str:
     return text if text.isalpha() else float(text)
+
+
+def whole_or_none(text: str) -> int | None:
+    return None if text.lower() == "none" else int(text)
 
 
 # The estimator options that `fit` passes on unchanged: their type, placeholder and help.
@@ -34,13 +46,24 @@ MODEL_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "dispersion": (number_or_word, "X", "of a count or Gamma family: a number, auto or leaf"),
     "n_chains": (int, "N", "restarts of the search"),
     "n_steps": (int, "N", "proposals in each chain"),
-    "n_draws": (int, "N", "trees kept from each chain"),
+    "n_draws": (int, "N", "draws kept from each chain"),
+    "max_interaction": (
+        whole_or_none,
+        "N",
+        "of a sum: the most columns that act together, or none",
+    ),
+    "max_pairs": (int, "N", "of a sum: the most pairs of columns"),
+    "n_trees": (int, "N", "of a sum: its trees"),
+    "n_sweeps": (int, "N", "of a sum: each chain's passes over the trees"),
+    "variance_power": (float, "P", "of the Tweedie family, between 1 and 2"),
     "max_time": (float, "SECONDS", "stop the chains after this long"),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = cli.Parser(prog="treed", description="Bayesian trees with a GLM in each leaf.")
+    parser = cli.Parser(
+        prog="treed", description="Bayesian trees with a GLM in each leaf, alone or summed."
+    )
     parser.add_argument("--version", action="version", version=f"treed {__version__}")
     parser.set_defaults(handler=_run_command)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -48,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         ("demo", _demo_flags, "find the tree behind a simulated clickstream"),
         ("fit", _fit_flags, "fit a model to a table file, save it and summarise it"),
         ("predict", _predict_flags, "predict each row of a table file"),
-        ("show", _show_flags, "print or draw a saved model's tree"),
+        ("show", _show_flags, "print or draw a saved model"),
     ):
         add_flags(commands.add_parser(name, help=purpose, description=purpose))
     return cli.run(parser, argv)
@@ -56,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run_command(args: Namespace) -> None:
     given = vars(args)
-    for output in ("output", "plot"):
+    for output in ("output", "plot", "rating_table"):
         check_not_input(given.get(output), given.get("table"), given.get("model"))
     import_module(f"treed._cli.{args.command}").run(args)
 
@@ -94,6 +117,18 @@ def _fit_flags(parser: ArgumentParser) -> None:
     columns.add_argument("--offset", metavar="C", help="what is added on the link scale")
     columns.add_argument("--weight", metavar="C", help="how many times each row counts")
     model = parser.add_argument_group("the model and the search")
+    model.add_argument(
+        "--model",
+        dest="model_kind",
+        choices=("tree", "sum"),
+        default="tree",
+        help="one tree to show (default), or a sum of trees that is read as terms",
+    )
+    for name, (placeholder, meaning) in {
+        "--pairs": ("A:B", "of a sum: use exactly these pairs of columns"),
+        "--monotone": ("C=SIGN", "of a sum: 1 if predictions rise with a column, -1 if they fall"),
+    }.items():
+        model.add_argument(name, nargs="+", action="extend", metavar=placeholder, help=meaning)
     for name, (kind, placeholder, meaning) in MODEL_OPTIONS.items():
         model.add_argument(
             flag(name), type=kind, metavar=placeholder, help=meaning, default=SUPPRESS
@@ -104,7 +139,9 @@ def _fit_flags(parser: ArgumentParser) -> None:
 
 
 def _predict_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file that `treed fit` saved")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a file that `treed fit` saved, or a rating table"
+    )
     parser.add_argument("table", metavar="TABLE", help="rows with the model's columns")
     parser.add_argument(
         "--keep", nargs="+", action="extend", default=[], metavar="C", help="copy these columns"
@@ -113,6 +150,13 @@ def _predict_flags(parser: ArgumentParser) -> None:
         "--best-tree",
         action="store_true",
         help="predict with the best tree alone, and add its leaf",
+    )
+    parser.add_argument(
+        "--contributions",
+        nargs="?",
+        const="feature",
+        choices=("feature", "term"),
+        help="add the parts of a sum's prediction, by feature (default) or by term",
     )
     parser.add_argument(
         "--interval", type=float, metavar="LEVEL", help="add an interval, such as 0.9"
@@ -129,17 +173,32 @@ def _predict_flags(parser: ArgumentParser) -> None:
 
 def _show_flags(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that `treed fit` saved")
-    parser.add_argument("--plot", metavar="FILE", help="draw the tree as .png, .svg or .pdf")
+    parser.add_argument(
+        "--plot", metavar="FILE", help="draw the tree, or a sum's terms, as .png, .svg or .pdf"
+    )
     parser.add_argument(
         "--leaves", type=int, metavar="N", help="show the best tree of this size instead"
     )
     instead = parser.add_mutually_exclusive_group()
-    instead.add_argument("--sql", action="store_true", help="print the tree as an SQL expression")
+    instead.add_argument(
+        "--sql", action="store_true", help="print the tree, or a sum's rating table, as SQL"
+    )
     instead.add_argument("--rules", action="store_true", help="write the table of leaves")
     instead.add_argument("--coefficients", action="store_true", help="write their coefficients")
+    instead.add_argument("--terms", action="store_true", help="write a sum's terms, ranked")
+    instead.add_argument(
+        "--term", nargs="+", metavar="C", help="write the term of one column or two"
+    )
+    parser.add_argument(
+        "--rating-table", metavar="FILE", help="save a sum's rating table as .csv, .tsv or .xlsx"
+    )
+    parser.add_argument("--max-cells", type=int, metavar="N", help="of that table (default: 300)")
+    parser.add_argument(
+        "--dialect", metavar="NAME", help="of that table's SQL: duckdb, postgres or sqlite"
+    )
     parser.add_argument(
         "--exponentiate",
         action="store_true",
-        help="give coefficients as odds ratios or relativities",
+        help="give coefficients or a term as odds ratios or relativities",
     )
     cli.add_output_options(parser)

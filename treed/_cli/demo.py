@@ -14,11 +14,13 @@ from sklearn.tree import DecisionTreeClassifier
 
 from treed._arrays import Floats
 from treed._datasets import CLICKSTREAM_TREE, purchase_probability, simulate_clickstream
+from treed._sum.estimators import TreedSumClassifier
 from treed._tree.estimators import TreedClassifier
 from treed._tree.reports.coefficients import INTERCEPT_NAME, term_labels
 from treed._tree.tree import Tree
 
 CLEAR_T = 3
+TERMS_SHOWN = 6
 CART_SIZES = [4, 8, 16, 32]
 
 
@@ -39,10 +41,18 @@ def run(args: Namespace) -> None:
     print(f"\nThe tree found, with each leaf's effects that have |t| of {CLEAR_T} or more:")
     _print_tree(tree)
 
+    summed = TreedSumClassifier(random_state=args.seed, n_jobs=args.n_jobs).fit(
+        visits[~test], bought[~test]
+    )
+    print("\nA sum of trees reads as terms. The strongest, by their mean size in log odds:")
+    for term in summed.terms().head(TERMS_SHOWN).itertuples():
+        print(f"{term.importance:13.3f}  {term.term}")
+
     probabilities = {
         "the true model": purchase_probability(visits[test]),
         "treed, averaged over its draws": model.predict_proba(visits[test])[:, 1],
         f"treed, the tree above ({tree.n_leaves} leaves)": tree.predict_proba(visits[test])[:, 1],
+        "treed, the sum of trees": summed.predict_proba(visits[test])[:, 1],
         **_rivals(pd.get_dummies(visits), bought, test),
     }
     print("\nTest log loss (lower is better):")

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from swar._common.cli import cluster_client, table_options
-from swar._common.frames import listed
+from swar._common.frames import listed, matching_columns
 from swar._common.options import flag
 from swar._common.tables import Table, read_table
 from treed._cli import MODEL_OPTIONS
 from treed._data.columns import TRUTH_VALUES
 from treed._families import FAMILIES
+from treed._families.numbers import TREE_FAMILIES
+from treed._sum.base import SumEstimator
+from treed._sum.estimators import TreedSumClassifier, TreedSumRegressor
 from treed._tree.base import TreedEstimator
 from treed._tree.estimators import TreedClassifier, TreedRegressor
 
@@ -25,6 +28,12 @@ DATE = re.compile(
     r"|\d\d?/\d\d?/\d\d\b"
 )
 PLAIN_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})(\.0)?")  # not 007, which is another code than 7
+DIRECTION = re.compile(r"(.+)[=:]([-+]?1|0)", re.DOTALL)
+ESTIMATORS: dict[str, tuple[Any, Any]] = {
+    "tree": (TreedRegressor, TreedClassifier),
+    "sum": (TreedSumRegressor, TreedSumClassifier),
+}
+COLUMN_OPTIONS = ("exposure", "offset", "split_on", "regress_on")
 ROLE_FLAGS = ("target", "weight", "exposure", "offset")
 LIST_FLAGS = ("features", "drop", "categorical", "split_on", "regress_on")
 
@@ -38,7 +47,7 @@ def run(args: Namespace) -> None:
     features = [name for name in args.features or table.columns if name not in roles]
     if not features:
         raise ValueError(f"{args.table}: no column is left to be a feature")
-    model = _estimator(args, features)
+    model = _estimator(args, table, features)
     numbers = [name for name in (args.exposure, args.offset) if name is not None]
     X = pd.DataFrame(
         {name: _feature(table, name, args) for name in table.columns if name in features}
@@ -99,19 +108,44 @@ def _conflict(name: str, first: str, second: str) -> ValueError:
     return ValueError(f"column {name!r} is named in both --{first} and {flag(second)}")
 
 
-def _estimator(args: Namespace, features: list[str]) -> TreedEstimator:
-    options = {name: getattr(args, name) for name in MODEL_OPTIONS if name in args}
-    options |= {"offset": args.offset, "n_jobs": args.n_jobs, "random_state": args.seed}
-    options |= {"split_on": args.split_on, "regress_on": args.regress_on or "auto"}
-    options["categorical"] = [name for name in args.categorical or [] if name in features]
-    if not _has_classes(args):
-        return TreedRegressor(family=args.family, exposure=args.exposure, **options)
-    for option in ("exposure", "dispersion"):
-        if getattr(args, option, None) is not None:
+def _estimator(args: Namespace, table: Table, features: list[str]) -> TreedEstimator | SumEstimator:
+    given = {name: getattr(args, name) for name in MODEL_OPTIONS if name in args}
+    given |= {name: value for name in COLUMN_OPTIONS if (value := getattr(args, name)) is not None}
+    if args.pairs:
+        given["pairs"] = [_pair(text, table) for text in args.pairs]
+    if args.monotone:
+        given["monotone"] = dict(_direction(text, table) for text in args.monotone)
+    regressor, classifier = ESTIMATORS[args.model_kind]
+    model = classifier() if _has_classes(args) else regressor(family=args.family)
+    if args.model_kind == "tree" and not _has_classes(args) and args.family not in TREE_FAMILIES:
+        raise ValueError(f"--family {args.family} needs --model sum")
+    for name in sorted(given.keys() - model.get_params().keys()):
+        if name in regressor().get_params():
             raise ValueError(
-                f"--{option} is for counts and amounts, not for --family {args.family}"
+                f"{flag(name)} is for counts and amounts, not for --family {args.family}"
             )
-    return TreedClassifier(**options)
+        raise ValueError(f"{flag(name)} is not for --model {args.model_kind}")
+    categorical = [name for name in args.categorical or [] if name in features]
+    return model.set_params(
+        categorical=categorical, n_jobs=args.n_jobs, random_state=args.seed, **given
+    )
+
+
+def _pair(text: str, table: Table) -> tuple[str, str]:
+    """A column's name may itself hold a colon."""
+    halves = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign in ":,"]
+    if not halves:
+        raise ValueError(f"--pairs takes two columns as A:B, not {text!r}")
+    first, second = max(
+        halves, key=lambda names: sum(bool(matching_columns(table.columns, name)) for name in names)
+    )
+    return table.find(first), table.find(second)
+
+
+def _direction(text: str, table: Table) -> tuple[str, int]:
+    if not (parts := DIRECTION.fullmatch(text)):
+        raise ValueError(f"--monotone takes a column and a sign, as C=1 or C=-1, not {text!r}")
+    return table.find(parts[1]), int(parts[2])
 
 
 def _feature(table: Table, name: str, args: Namespace) -> Any:

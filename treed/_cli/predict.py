@@ -14,11 +14,14 @@ from swar._common.frames import listed
 from swar._common.output import write_table
 from swar._common.tables import Table, read_table
 from swar._common.warning import warn
+from treed._cli.kinds import check_flags
 from treed._data.columns import TRUTH_VALUES, Columns
 from treed._data.design import Design
-from treed._data.features import CategoricalFeature, NumericFeature
+from treed._data.features import CategoricalFeature, NumericFeature, UnpooledFeature
+from treed._estimator.base import Estimator
 from treed._load import load
-from treed._tree.estimators import TreedClassifier, TreedRegressor
+from treed._sum.base import SumEstimator
+from treed._tree.base import TreedEstimator
 
 OUTPUT_BLOCK_ROWS = 65_536
 
@@ -26,9 +29,14 @@ OUTPUT_BLOCK_ROWS = 65_536
 def run(args: Namespace) -> None:
     if args.kind and args.interval is None:
         raise ValueError("--kind says what an interval is for; give --interval too")
-    model = load(args.model).set_params(n_jobs=args.n_jobs)
-    if args.best_tree:
-        model.set_params(predict_with="best_tree")
+    model = load(args.model)
+    check_flags(
+        args, model, best_tree=TreedEstimator, contributions=SumEstimator, interval=Estimator
+    )
+    if isinstance(model, Estimator):
+        model.set_params(
+            n_jobs=args.n_jobs, **{"predict_with": "best_tree"} if args.best_tree else {}
+        )
     table = read_table(args.table, **table_options(args))
     kept = {table.find(name): table.text(name) for name in args.keep}
     results = _results(model, _read_rows(table, model.__fitted__().design), args)
@@ -40,12 +48,10 @@ def run(args: Namespace) -> None:
     write_table(blocks, args.output, raw=args.raw)
 
 
-def _results(
-    model: TreedRegressor | TreedClassifier, X: pd.DataFrame, args: Namespace
-) -> dict[str, Any]:
-    if isinstance(model, TreedClassifier):
+def _results(model: Any, X: pd.DataFrame, args: Namespace) -> dict[str, Any]:
+    labels = model.__fitted__().classes
+    if labels is not None:
         probabilities = model.predict_proba(X)
-        labels = model.classes_
         if labels.dtype == bool and not str(args.output).lower().endswith(PARQUET_SUFFIXES):
             labels = labels.astype(str).astype(object)  # True, as in the columns' names, not true
         results = {"prediction": labels[probabilities.argmax(axis=1)]}
@@ -59,7 +65,20 @@ def _results(
         ).T
     if args.best_tree:
         results["leaf"] = model.best_tree_.apply(X)
+    if args.contributions:
+        results |= _contributions(model.contributions(X, by=args.contributions))
     return results
+
+
+def _contributions(table: pd.DataFrame) -> dict[str, Any]:
+    """With more than two classes, each class has its own columns."""
+    if table.index.nlevels == 1:
+        return {f"contribution_{name}": column.to_numpy() for name, column in table.items()}
+    return {
+        f"contribution_{label}_{name}": column.to_numpy()
+        for label, rows in table.groupby(level="class", sort=False)
+        for name, column in rows.items()
+    }
 
 
 def _read_rows(table: Table, design: Design) -> pd.DataFrame:
@@ -109,8 +128,9 @@ def _levels(table: Table, name: str, feature: CategoricalFeature) -> Any:
             column = table.numbers(name)
     found = Columns(pd.DataFrame({name: column})).levels(0)
     if unseen := feature.unseen(found):
+        fate = "add nothing" if isinstance(feature, UnpooledFeature) else "follow the larger branch"
         warn(
-            f"column {feature.name!r} has levels that training did not have, which follow the "
-            f"larger branch: {listed(unseen)}"
+            f"column {feature.name!r} has levels that training did not have, which {fate}: "
+            f"{listed(unseen)}"
         )
     return column

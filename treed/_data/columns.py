@@ -79,6 +79,9 @@ class Columns:
             return True
         return values.dtype.kind in "OUS" and pd.api.types.infer_dtype(values) not in NUMBER_TYPES
 
+    def holds_truth_values(self, position: int) -> bool:
+        return bool(pd.api.types.infer_dtype(self._values(position)) == "boolean")
+
     def holds_times(self, position: int) -> bool:
         values = self._values(position)
         kind = values.dtype.kind
@@ -107,7 +110,7 @@ class Columns:
         codes, distinct = _factorize(values, where)
         levels = distinct.tolist()
         is_text = not all(isinstance(level, Real | np.bool_) for level in levels)
-        return Levels(codes, [_level_name(level, where) for level in levels], is_text)
+        return Levels(codes, [level_name(level, where) for level in levels], is_text)
 
     def _values(self, position: int) -> Any:
         return self._table.iloc[:, position] if self.is_frame else self._table[:, position]
@@ -178,7 +181,7 @@ def _parse_numbers(values: NDArray[np.object_], where: str) -> NDArray[np.float6
     return numbers[codes]
 
 
-def _level_name(level: object, where: str) -> str:
+def level_name(level: object, where: str) -> str:
     if not pd.api.types.is_scalar(level):
         raise _unusable(level, where)
     if isinstance(level, float | np.floating) and float(level).is_integer():

@@ -1,5 +1,6 @@
 """The design: which column plays which role, and how rows become the kernels' arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from swar._common.parallel import map_tasks
+from swar._common.tasks import Control, Shared
 from treed._arrays import LARGEST_LOG_OFFSET, Floats, require_all
 from treed._data.columns import Columns
 from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
@@ -31,6 +34,19 @@ class Values:
     def blocks(self, n_rows: int = BLOCK_ROWS) -> list[slice]:
         return [slice(start, start + n_rows) for start in range(0, len(self), n_rows)]
 
+    def map_blocks(
+        self,
+        work: Callable[[Shared, "Values", Control], NDArray[Any]],
+        model: Shared,
+        n_jobs: int | None,
+        block_rows: int = BLOCK_ROWS,
+    ) -> NDArray[Any]:
+        """Join the results of `work` on blocks of rows, done on threads."""
+        blocks = [self[rows] for rows in self.blocks(block_rows)] or [self]
+        return np.concatenate(
+            list(map_tasks(work, model, blocks, n_jobs=n_jobs, label="Predicting"))
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -44,6 +60,7 @@ class Design:
     exposure: int | None
     offset: int | None
     standardize: bool
+    is_by_name: bool = False  # it knows only some of the columns, so not their positions
 
     @property
     def used(self) -> list[int]:
@@ -91,12 +108,13 @@ class Design:
             kind = f"categorical ({len(feature.levels):,} levels"
             kind += f", {pooled:,} pooled)" if pooled > 1 else ")"
         uses = {"splits": self.split_on, "regressor": self.regress_on}
-        text = f"{kind}: {' and '.join(use for use, among in uses.items() if column in among)}"
+        used = " and ".join(use for use, among in uses.items() if column in among)
+        text = f"{kind}: {used or 'an effect for each level'}"
         return text + ("; has missing values" if feature.has_missing else "")
 
     def locate(self, columns: Columns, reader: str) -> dict[int, int]:
         """Where each used column is in a new table. A frame's are found by name, in any order."""
-        if columns.is_frame and self.from_frame:
+        if self.is_by_name or (columns.is_frame and self.from_frame):
             return {column: columns.find(self.names[column]) for column in self.used}
         if len(columns.names) != len(self.names):
             raise ValueError(

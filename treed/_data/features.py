@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swar import _core
-from treed._arrays import MISSING_CODE, UNSEEN_CODE, Floats
+from treed._arrays import MISSING_CODE, UNSEEN_CODE, Floats, weighted_moments
 from treed._data.columns import SECONDS_A_DAY, Columns, Levels, check_spread
 
 POOLED_NAME = "(other)"
@@ -29,6 +29,7 @@ class NumericFeature:
     mean: float
     sd: float
     is_time: bool  # in days since 1970
+    is_truth: bool = False  # False and True, as 0 and 1
 
     @property
     def n_codes(self) -> int:
@@ -69,9 +70,12 @@ class CategoricalFeature:
     name: str
     has_missing: bool
     levels: list[str]
-    level_codes: NDArray[np.uint8]
+    level_codes: NDArray[Any]
     shares: Floats  # of the training weight, by code
     is_text: bool
+
+    unseen_code: ClassVar[int] = UNSEEN_CODE
+    missing_code: ClassVar[int] = MISSING_CODE
 
     @property
     def n_codes(self) -> int:
@@ -93,20 +97,20 @@ class CategoricalFeature:
     def levels_of(self, codes: Any) -> list[str]:
         return [self.levels[at] for at in np.flatnonzero(np.isin(self.level_codes, codes))]
 
-    def read(self, columns: Columns, position: int) -> NDArray[np.uint8]:
+    def read(self, columns: Columns, position: int) -> NDArray[Any]:
         return self.encode(columns.levels(position))
 
     def unseen(self, found: Levels) -> list[str]:
         return [name for name in found.names if name not in self._code_of_level]
 
-    def encode(self, found: Levels) -> NDArray[np.uint8]:
-        codes = [self._code_of_level.get(name, UNSEEN_CODE) for name in found.names]
-        if found.is_text != self.is_text and set(codes) == {UNSEEN_CODE}:
+    def encode(self, found: Levels) -> NDArray[Any]:
+        codes = [self._code_of_level.get(name, self.unseen_code) for name in found.names]
+        if found.is_text != self.is_text and set(codes) == {self.unseen_code}:
             raise ValueError(
                 f"column {self.name!r} holds {'text' if found.is_text else 'numbers'} such as "
                 f"{found.names[0]!r}, but in training it held levels such as {self.levels[0]!r}"
             )
-        return np.array([*codes, MISSING_CODE], dtype=np.uint8)[found.codes]
+        return np.array([*codes, self.missing_code], dtype=self.level_codes.dtype)[found.codes]
 
     def write_codes(self, values: NDArray[np.uint8], codes_out: NDArray[np.uint8]) -> None:
         codes_out[:] = values
@@ -123,11 +127,30 @@ class CategoricalFeature:
         return synonyms | codes
 
 
+class UnpooledFeature(CategoricalFeature):
+    """Each level has a code of its own, an int32, however many there are."""
+
+    unseen_code, missing_code = -2, -1
+
+    def levels_of(self, codes: Any) -> list[str]:
+        return [self.levels[at] for at in sorted(self._place_of_code[codes])]
+
+    @cached_property
+    def _place_of_code(self) -> NDArray[np.intp]:
+        return np.argsort(self.level_codes)
+
+
 ColumnFeature = NumericFeature | CategoricalFeature
 
 
 def learn_numeric(
-    name: str, values: NDArray[Any], weights: Floats, max_bins: int, *, is_time: bool
+    name: str,
+    values: NDArray[Any],
+    weights: Floats,
+    max_bins: int,
+    *,
+    is_time: bool,
+    is_round: bool = False,
 ) -> NumericFeature:
     """Bins and moments. They come from the distinct values, so weights equal repeated rows."""
     values = np.ascontiguousarray(values, dtype=np.float64)
@@ -147,20 +170,13 @@ def learn_numeric(
     check_spread(span, f"column {name!r}")
     ends = _bin_ends(mass, max_bins)
     lows, highs = distinct[ends], distinct[ends + 1]
-    cuts = list(map(_time_between, lows, highs)) if is_time else _cuts_between(lows, highs, span)
+    cuts: Any = (
+        list(map(_time_between, lows, highs)) if is_time else _cuts_between(lows, highs, span)
+    )
+    if is_round and not is_time:
+        cuts = _round_cuts(distinct, ends, np.array(cuts))
     mean, sd = weighted_moments(distinct, mass)
     return NumericFeature(name, has_missing, np.array(cuts), mean, sd, is_time)
-
-
-def weighted_moments(values: Floats, weights: Floats) -> tuple[float, float]:
-    """The mean and standard deviation (ddof 0), safe for tiny, huge and constant values."""
-    low, span = values.min(), np.ptp(values)
-    if span == 0:
-        return float(low), 0.0
-    unit = (values - low) / span
-    mean = np.average(unit, weights=weights)
-    variance = np.average((unit - mean) ** 2, weights=weights)
-    return float(low + span * mean), float(span * math.sqrt(variance))
 
 
 def _bin_ends(mass: Floats, max_bins: int) -> NDArray[np.intp]:
@@ -188,6 +204,25 @@ def _cuts_between(lows: Floats, highs: Floats, span: float) -> Floats:
     return np.where(separates, cuts, lows)
 
 
+def _round_cuts(distinct: Floats, ends: NDArray[np.intp], cuts: Floats) -> Floats:
+    """The roundest number near each cut. It may pass a third of the values in either bin."""
+    slack = np.diff(ends, prepend=-1, append=len(distinct) - 1) // 3
+    lows, highs = distinct[ends - slack[:-1]], distinct[ends + 1 + slack[1:]]
+    # Between two neighbouring values a cut stays off both, unless all are whole numbers.
+    is_whole = (distinct[np.append(ends, -1)] % 1 == 0).all() and (lows % 1 == 0).all()
+    widest = np.where(is_whole, np.maximum((highs - lows) / 2, 1), (highs - lows) / 2.001)
+    powers, rounded = np.floor(np.log10(widest)), cuts
+    for multiple, power in ((1, powers), (5, powers), (1, powers + 1), (1, powers + 2)):
+        step = multiple * 10.0 ** np.maximum(power, 0)
+        scale = 10.0 ** np.maximum(-power, 0)  # dividing by it gives the nearest double
+        near = np.ceil(cuts * scale / step - 0.5) * step / scale + 0.0
+        is_inside = (lows < near) | ((lows == near) & ((highs - lows == 1) & is_whole))
+        with np.errstate(over="ignore"):
+            is_inside &= (near < highs) & (near.astype(np.float32) != highs)
+        rounded = np.where(is_inside, near, rounded)
+    return rounded
+
+
 def _time_between(low: float, high: float) -> float:
     """The midnight before the midpoint if that will do, and otherwise a whole second."""
     midnight = math.floor((low + high) / 2)
@@ -206,17 +241,19 @@ def shortest_decimal(value: float, tolerance: float) -> float:
 
 
 def learn_categorical(
-    name: str, column: Levels, weights: Floats, max_levels: int
+    name: str, column: Levels, weights: Floats, max_levels: int | None
 ) -> CategoricalFeature:
-    """Rank the levels by weight, and pool those that are rare or beyond `max_levels`."""
+    """Rank the levels by weight, and pool those that are rare or beyond `max_levels`, if given."""
     levels, position = np.unique(np.array(column.names, dtype=object), return_inverse=True)
     weight_of_name = np.bincount(column.codes + 1, weights, minlength=len(column.names) + 1)
     mass = np.bincount(position, weight_of_name[1:], minlength=len(levels))
     levels, mass = levels[mass > 0], mass[mass > 0]
     n_common = int(np.sum(mass >= min(RARE_WEIGHT, RARE_SHARE * mass.sum())))
     rank = np.argsort(np.argsort(-mass, kind="stable"))
-    codes = np.minimum(rank, min(n_common, max_levels - 1)).astype(np.uint8)
-    return CategoricalFeature(
+    codes: NDArray[Any] = rank.astype(np.int32)
+    if max_levels is not None:
+        codes = np.minimum(rank, min(n_common, max_levels - 1)).astype(np.uint8)
+    return (UnpooledFeature if max_levels is None else CategoricalFeature)(
         name=name,
         has_missing=bool(weight_of_name[0] > 0),
         levels=levels.tolist(),

@@ -46,7 +46,13 @@ class Response:
         """How many linear predictors a leaf's GLM has."""
         return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
-    def targets(self, rows: slice) -> Floats:
+    def deviance(self, predictors: Floats, dispersion: float, rows: Any = slice(None)) -> float:
+        """The weighted mean over these rows, given their (rows, outputs) linear predictors."""
+        means = self.family.link.inverse(predictors)
+        by_row = self.family.deviance(self.targets(rows), means, dispersion)
+        return float(np.average(by_row.sum(axis=1), weights=self.weights[rows]))
+
+    def targets(self, rows: Any) -> Floats:
         """(rows, outputs): the response, or an indicator of each class."""
         values = self.values[rows, None]
         return values if self.n_outputs == 1 else 1.0 * (values == np.arange(self.n_outputs))

@@ -35,8 +35,9 @@ class DesignOptions:
     offset: Any
     standardize: bool
     max_bins: int
-    max_levels: int
+    max_levels: int | None  # None pools no level
     max_regressors: int
+    has_round_cuts: bool = False
 
 
 def learn_design(
@@ -136,7 +137,9 @@ class _FeatureLearner:
             feature = learn_categorical(name, levels, weights, self.options.max_levels)
             return feature, feature.encode(levels)
         values = (columns.days if is_time else columns.numbers)(position)[rows]
-        return learn_numeric(name, values, weights, self.options.max_bins, is_time=is_time), values
+        max_bins, is_round = self.options.max_bins, self.options.has_round_cuts
+        numeric = learn_numeric(name, values, weights, max_bins, is_time=is_time, is_round=is_round)
+        return replace(numeric, is_truth=columns.holds_truth_values(position)), values
 
     def _obstacle(self, feature: ColumnFeature) -> str | None:
         """Why a column that the user may count on cannot be learned from."""

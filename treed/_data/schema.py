@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treed._arrays import Floats
+from swar._common.frames import listed
+from swar._common.options import check_flag
+from treed._arrays import LEAST_PROBABILITY, Floats
 from treed._data.design import Design, Values
 from treed._families.family import Family
 from treed._families.links import Link
-
-LEAST_PROBABILITY = 1e-15  # rounding must not make an outcome impossible
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,18 @@ class Schema:
     @property
     def labels(self) -> list[Any]:
         return [] if self.classes is None else self.classes.tolist()
+
+    def class_position(self, of_class: object) -> int:
+        if of_class not in self.labels:
+            raise ValueError(f"of_class must be one of {listed(self.labels)}, not {of_class!r}")
+        return self.labels.index(of_class)
+
+    def check_exponentiate(self, exponentiate: object) -> bool:
+        if check_flag("exponentiate", exponentiate) and not self.link.is_exponent:
+            raise ValueError(
+                f"exponentiate needs a log or logit link, which family={self.family.name!r} lacks"
+            )
+        return bool(exponentiate)
 
     def read(self, X: Any, reader: str) -> Values:
         """Check new rows, on behalf of the class named `reader`."""

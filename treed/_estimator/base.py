@@ -31,6 +31,7 @@ Fitted = TypeVar("Fitted", bound=Schema)
 class Training:
     """The checked rows that have weight, and where and from what seed to sample."""
 
+    columns: Columns
     schema: Schema
     values: Values
     response: Response
@@ -90,7 +91,9 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         if design.offset is not None and response.n_outputs > 1:
             raise ValueError(f"offset needs two classes, but the response has {response.n_outputs}")
         schema = Schema(response.family, response.name, response.classes, design)
-        training = Training(schema, schema.checked(values), response, seed, self.n_jobs, client)
+        training = Training(
+            columns, schema, schema.checked(values), response, seed, self.n_jobs, client
+        )
         return self.__adopt__(sample(training))
 
     def __fitted__(self) -> Fitted:

@@ -48,6 +48,13 @@ def warn_of_unused(options: dict[str, Any], defaults: dict[str, Any], reason: st
             warn(f"{name} has no effect with {reason}")
 
 
+def warn_of_other_families(
+    options: dict[str, Any], defaults: dict[str, Any], family: Family
+) -> None:
+    unused = {name: default for name, default in defaults.items() if name not in family.options}
+    warn_of_unused(options, unused, f"family={family.name!r}")
+
+
 def seed_from(random_state: Seed) -> int:
     """None draws from NumPy's global generator, as scikit-learn's estimators do."""
     if isinstance(random_state, np.random.Generator):

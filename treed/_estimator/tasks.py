@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,9 @@ class Regressor(RegressorMixin, Estimator[Fitted]):
         return self._intervals(self._read(X), check_level(level), kind)
 
     def _read_response(self, y: Any, sample_weight: Any, n_rows: int) -> Response:
-        return read_numbers(y, sample_weight, n_rows, NUMBER_FAMILIES[self.family])
+        family = NUMBER_FAMILIES[self.family]
+        family = replace(family, **{name: getattr(self, name) for name in asdict(family)})
+        return read_numbers(y, sample_weight, n_rows, family)
 
 
 class Classifier(ClassifierMixin, Estimator[Fitted]):

@@ -1,16 +1,27 @@
 """The families of a classifier. A response is the position of its class."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
 from swar import _core
-from treed._arrays import Floats
-from treed._families.family import Family, LeafPrior, LeafRows
+from treed._arrays import LEAST_PROBABILITY, Floats
+from treed._families.family import Family, LeafPrior, LeafRows, RowLikelihood
 from treed._families.links import LOGIT, SOFTMAX
 
 
 class Binomial(Family):
     name, link, has_classes = "binomial", LOGIT, True
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        mean = np.clip(mean, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        return 2 * (special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean))
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        return RowLikelihood("logistic", weights * y, weights * (1 - y), start)
 
     def intercept(self, y: Floats, weights: Floats, offset: Floats) -> float:
         total = (weights * y).sum()
@@ -21,7 +32,7 @@ class Binomial(Family):
         log_odds = special.logit(np.average(y, weights=weights))
         return special.expit(log_odds + offset - np.average(offset, weights=weights))
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
         return mean * (1 - mean)
 
 
@@ -30,7 +41,16 @@ class Multinomial(Family):
 
     name, link, has_classes, has_output_per_class = "multinomial", SOFTMAX, True, True
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        return 2 * special.rel_entr(y, np.maximum(mean, LEAST_PROBABILITY))
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        """The kernel makes each class's two numbers from the rows' classes and weights."""
+        return RowLikelihood("logistic", y, weights, start)
+
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
         return 0.5 / n_outputs
 
     def leaf_kernel(self, rows: LeafRows, precision: Floats, prior: LeafPrior) -> _core.LeafModel:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from treed._arrays import Floats
 
+LEAST_VARIANCE = 1e-300
 LEAST_EXCESS = 1e-7  # of a count's variance over its mean: Poisson, as a negative binomial's limit
 LEAST_SERIES_DF = 8
+COMPOUND_TERMS = 32
 LARGEST_LOG = 300.0
 
 
@@ -32,6 +35,15 @@ def normal_components(
 
 def gamma_components(log_mean: Floats, squared_cv: Floats) -> Components:
     return Components(log_mean, squared_cv, _gamma_cdf, (log_mean, 1 / squared_cv), np.exp)
+
+
+def compound_components(log_mean: Floats, rate: Floats, shape: float) -> Components:
+    """The total of a Poisson number, at that rate, of Gamma amounts of that shape."""
+    chance = -np.expm1(-rate)  # of a total above 0
+    spread = np.maximum(chance * (1 + (1 + 1 / shape) / rate) - 1, 1e-12)
+    parameters = (log_mean - np.log(rate * shape), rate)
+    cdf = partial(_compound_cdf, shape=shape)
+    return Components(log_mean - np.log(chance), spread, cdf, parameters, _amount_or_zero)
 
 
 def beta_components(successes: Floats, failures: Floats) -> Components:
@@ -68,6 +80,23 @@ def _student_cdf(point: Floats, center: Floats, scale: Floats, df: Floats) -> Fl
 
 def _gamma_cdf(point: Floats, log_mean: Floats, shape: Floats) -> Floats:
     return special.gammainc(shape, shape * np.exp(point - log_mean))
+
+
+def _compound_cdf(point: Floats, log_scale: Floats, rate: Floats, shape: float) -> Floats:
+    """Summed over evenly spaced numbers of amounts, which span all that are likely.
+
+    The chance of 0 is spread far below any amount, so that a search for it ends.
+    """
+    reach = 6 * np.sqrt(rate) + 3
+    least, stride = np.maximum(np.floor(rate - reach), 1), np.ceil(2 * reach / COMPOUND_TERMS)
+    counts = least + stride * np.arange(COMPOUND_TERMS)[:, None]
+    shares = special.softmax(counts * np.log(rate) - special.gammaln(counts + 1), axis=0)
+    above = (shares * special.gammainc(counts * shape, np.exp(point - log_scale))).sum(axis=0)
+    return np.exp(-rate) * special.expit(point + 2 * LARGEST_LOG) - np.expm1(-rate) * above
+
+
+def _amount_or_zero(point: Floats) -> Floats:
+    return np.where(point < -LARGEST_LOG, 0, np.exp(point))
 
 
 def _beta_cdf(point: Floats, successes: Floats, failures: Floats) -> Floats:

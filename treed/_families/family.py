@@ -40,6 +40,23 @@ class Predictors:
 
 
 @dataclass(frozen=True)
+class RowLikelihood:
+    """A likelihood as a sum's kernels take it: one of their forms, and two numbers for each row.
+
+    simd/sum_kernels.h gives the forms. A row's linear predictor starts at `start`, and leaves out
+    the intercept and whatever of the offset is folded into the two numbers.
+    """
+
+    form: str
+    first: NDArray[Any]
+    second: NDArray[Any]
+    start: NDArray[Any] | float = 0.0
+    scale: float = 1.0
+    power: float = 1.5  # of the mean in the variance, for the form "power"
+    unit: float = 1.0  # of the kernels' predictors, on the link scale
+
+
+@dataclass(frozen=True)
 class Family:
     """A response's distribution. The defaults suit a GLM that Laplace's method integrates."""
 
@@ -68,8 +85,8 @@ class Family:
         """About what each row's mean is by its offset alone, but for a constant."""
         raise NotImplementedError
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
-        """Fisher's, about the predictor of one row."""
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
+        """Fisher's, about the predictor of a row with this mean, or of each of an array of them."""
         raise NotImplementedError
 
     def pearson(self, shares: Floats, mean: Floats) -> float:
@@ -77,6 +94,16 @@ class Family:
 
         `shares` are weight · (y / mean − 1)² / degrees.
         """
+        raise NotImplementedError
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        """By row and output. A class's `y` is 0 or 1, or another model's probability."""
+        raise NotImplementedError
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        """`start` is each row's offset plus the intercept."""
         raise NotImplementedError
 
     def components(self, predictors: Predictors, kind: str) -> Components:

@@ -1,20 +1,28 @@
 """The families of a regressor."""
 
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
 import numpy as np
+from scipy import special
 from scipy.optimize import brentq
 
 from swar import _core
+from swar._common.options import check_float
 from swar._common.warning import warn
-from treed._arrays import LARGEST_NUMBER, MAX_COUNT, Floats, require_all
+from treed._arrays import LARGEST_NUMBER, MAX_COUNT, Floats, require_all, weighted_moments
 from treed._families.components import (
     LARGEST_LOG,
     Components,
+    compound_components,
     count_components,
     gamma_components,
     student_components,
 )
-from treed._families.family import Family, LeafPrior, LeafRows, Predictors
+from treed._families.family import Family, LeafPrior, LeafRows, Predictors, RowLikelihood
 from treed._families.links import IDENTITY, LOG
+
+MOST_AMOUNTS = 1e9  # in a Tweedie total; with more, their chances lose too many digits
 
 
 class Gaussian(Family):
@@ -27,8 +35,17 @@ class Gaussian(Family):
     def expected(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
         return offset
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
         return 1.0
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        return (y - mean) ** 2
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        unit = weighted_moments(y - start, weights)[1] or 1.0
+        return RowLikelihood("squares", weights * ((y - start) / unit), weights, unit=unit)
 
     def mean_components(self, predictors: Predictors) -> Components:
         return student_components(predictors.center, predictors.variance, predictors.df)
@@ -45,7 +62,8 @@ class LogLinked(Family):
     """A new response's uncertain mean is taken as Gamma, with the predictor's variance as its
     squared coefficient of variation."""
 
-    link, options, has_dispersion = LOG, ("dispersion",), True
+    link, has_dispersion = LOG, True
+    options: ClassVar[tuple[str, ...]] = ("dispersion",)
 
     def check(self, y: Floats, where: str) -> None:
         sound = (y == 0) | (y >= 1 / LARGEST_NUMBER)
@@ -76,8 +94,16 @@ class Poisson(Counts):
 
     name = "poisson"
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
         return mean / dispersion
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        return 2 * special.kl_div(y, mean)
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        return replace(_power_likelihood(y, weights, start, dispersion, 1), form="poisson")
 
     def pearson(self, shares: Floats, mean: Floats) -> float:
         return max(1.0, float((shares * mean).sum()))
@@ -92,8 +118,22 @@ class NegativeBinomial(Counts):
 
     name, has_leaf_dispersion = "negative_binomial", True
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
         return mean / (1 + dispersion * abs(mean))
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        size = 1 / dispersion
+        return 2 * (special.rel_entr(y, mean) - (y + size) * np.log1p((y - mean) / (mean + size)))
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        """A count is y successes beside 1/φ failures, at the odds φμ."""
+        successes, failures = weights * y, weights / dispersion
+        scale = float((successes + failures).mean())
+        return RowLikelihood(
+            "logistic", successes / scale, failures / scale, start + np.log(dispersion), scale
+        )
 
     def pearson(self, shares: Floats, mean: Floats) -> float:
         def excess(dispersion: float) -> float:
@@ -116,14 +156,74 @@ class Gamma(LogLinked):
         require_all(y > 0, y, f"{where} must be positive for family='gamma'")
         super().check(y, where)
 
-    def information(self, mean: float, dispersion: float, n_outputs: int) -> float:
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
         return 1 / dispersion
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        return 2 * (y / mean - 1 - np.log(y / mean))
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        return _power_likelihood(y, weights, start, dispersion, 2)
 
     def pearson(self, shares: Floats, mean: Floats) -> float:
         return max(1e-8, float(shares.sum()))
 
     def observation_components(self, predictors: Predictors) -> Components:
         return gamma_components(_log_mean(predictors), _squared_cv(predictors))
+
+
+@dataclass(frozen=True)
+class Tweedie(LogLinked):
+    """Variance φμ^p, with p between 1 and 2: the total of a Poisson number of Gamma amounts."""
+
+    name, options = "tweedie", ("dispersion", "variance_power")
+    variance_power: float = 1.5
+
+    def __post_init__(self) -> None:
+        check_float("variance_power", self.variance_power, above=1, below=2)
+
+    def __str__(self) -> str:
+        return f"tweedie with variance power {self.variance_power:g}, log link"
+
+    def check(self, y: Floats, where: str) -> None:
+        require_all(y >= 0, y, f"{where} must not be negative for family='tweedie'")
+        super().check(y, where)
+
+    def information(self, mean: Any, dispersion: float, n_outputs: int) -> Any:
+        return mean ** (2 - self.variance_power) / dispersion
+
+    def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
+        alpha, beta, ratio = 1 - self.variance_power, 2 - self.variance_power, y / mean
+        return 2 * mean**beta * (ratio**beta / (alpha * beta) - ratio / alpha + 1 / beta)
+
+    def row_likelihood(
+        self, y: Floats, weights: Floats, start: Floats, dispersion: float
+    ) -> RowLikelihood:
+        return _power_likelihood(y, weights, start, dispersion, self.variance_power)
+
+    def pearson(self, shares: Floats, mean: Floats) -> float:
+        information = self.information(mean, 1, 1)
+        return float(max(1e-8 * information.mean(), (shares * information).sum()))
+
+    def observation_components(self, predictors: Predictors) -> Components:
+        log_mean, beta = _log_mean(predictors), 2 - self.variance_power
+        own = predictors.dispersion * np.exp(-beta * log_mean)
+        rate = 1 / (beta * _squared_cv(replace(predictors, dispersion=own)))
+        return compound_components(log_mean, np.minimum(rate, MOST_AMOUNTS), beta / (1 - beta))
+
+
+def _power_likelihood(
+    y: Floats, weights: Floats, start: Floats, dispersion: float, power: float
+) -> RowLikelihood:
+    """The offset is folded into the two numbers, which are scaled into the range of a float."""
+    second = weights * np.exp((2 - power) * start)
+    scale = float(second.mean())
+    second /= scale
+    return RowLikelihood(
+        "power", second * (y * np.exp(-start)), second, scale=scale / dispersion, power=power
+    )
 
 
 def _log_mean(predictors: Predictors) -> Floats:
@@ -136,6 +236,7 @@ def _squared_cv(predictors: Predictors) -> Floats:
     return dispersion + variance + dispersion * variance
 
 
-NUMBER_FAMILIES: dict[str, Family] = {
+TREE_FAMILIES: dict[str, Family] = {
     each.name: each for each in (Gaussian(), Poisson(), NegativeBinomial(), Gamma())
 }
+NUMBER_FAMILIES = TREE_FAMILIES | {Tweedie.name: Tweedie()}

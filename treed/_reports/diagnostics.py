@@ -27,9 +27,10 @@ class Diagnostics:
     acceptance : DataFrame
         By move: `proposed`, `accepted` and their `rate`.
     convergence : DataFrame
-        `r_hat` and `ess` of the fit (`log_marginal_likelihood`) and the size (`n_leaves`).
+        `r_hat` and `ess` of the fit and the size (`n_leaves`). A tree's fit is its
+        `log_marginal_likelihood`, and a sum's its `log_likelihood`, but for a constant.
     chains : DataFrame
-        By chain: the mean fit and size, and the `steps` made.
+        By chain: the mean fit and size, and the `steps` made, which for a sum are sweeps.
     chains_agree : bool
         Whether both R-hats are at most 1.1.
     """
@@ -37,10 +38,12 @@ class Diagnostics:
     def __init__(self, history: ChainHistory) -> None:
         self._history = history
         traces, kept = history.traces, slice(history.traces.n_warmup, None)
-        self._traces: dict[str, Any] = {
-            "log_marginal_likelihood": traces.log_marginal_likelihood[:, kept],
-            "n_leaves": traces.n_leaves[:, kept],
+        self._posterior: dict[str, Any] = {
+            name: trace[:, kept]
+            for name, trace in vars(traces).items()
+            if name not in ("steps", "n_warmup")
         }
+        self._traces = {name: self._posterior[name] for name in (traces.fit_name, "n_leaves")}
         moves = pd.DataFrame(
             {"proposed": history.proposed.sum(axis=0), "accepted": history.accepted.sum(axis=0)},
             index=pd.Index(history.moves, name="move"),
@@ -61,18 +64,16 @@ class Diagnostics:
         return "\n\n".join([opening, *(table.to_string() for table in tables)])
 
     def to_arviz(self) -> InferenceData:
-        """The fit, the size and the log prior after warm-up, as ArviZ's posterior group.
+        """The fit, the size and a tree's log prior after warm-up, as ArviZ's posterior group.
 
         Returns
         -------
         arviz.InferenceData, or xarray.DataTree from ArviZ 1
         """
-        traces = self._history.traces
-        posterior = {**self._traces, "log_prior": traces.log_prior[:, traces.n_warmup :]}
         arviz = require("arviz")
         if arviz.__version__.startswith("0."):  # 1.0 needs Python 3.12, and changed from_dict
-            return arviz.from_dict(posterior=posterior)
-        return arviz.from_dict({"posterior": posterior})
+            return arviz.from_dict(posterior=self._posterior)
+        return arviz.from_dict({"posterior": self._posterior})
 
 
 def verdict(history: ChainHistory) -> str:
@@ -90,6 +91,7 @@ def verdict(history: ChainHistory) -> str:
     else:
         text = (
             f"The {chains} disagree: {r_hats}. They sit in different modes or need more steps, so "
-            "predictions average the trees found and are not the posterior mean; see groups()."
+            "predictions average the trees found and are not the posterior mean; "
+            f"{history.traces.advice}."
         )
     return text + (" max_time cut the run short." if history.timed_out else "")

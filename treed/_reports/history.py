@@ -1,6 +1,7 @@
 """What a model keeps of its chains."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,31 @@ class Traces:
     n_leaves: Indices
     n_warmup: int  # how many of the points precede the draws
 
+    fit_name: ClassVar[str] = "log_marginal_likelihood"
+    advice: ClassVar[str] = "see groups()"
+
 
 @dataclass(frozen=True)
-class ChainHistory:
+class SumTraces:
+    """As `Traces`, for a sum. A step is a sweep, and the size is that of all trees together."""
+
+    steps: NDArray[np.int64]
+    log_likelihood: Floats
+    n_leaves: Indices
+    n_warmup: int
+
+    fit_name: ClassVar[str] = "log_likelihood"
+    advice: ClassVar[str] = "the bands still show how far the chains differ"
+
+
+AnyTraces = TypeVar("AnyTraces", Traces, SumTraces)
+
+
+@dataclass(frozen=True)
+class ChainHistory(Generic[AnyTraces]):
     """What the chains did."""
 
-    traces: Traces
+    traces: AnyTraces
     moves: list[str]
     proposed: NDArray[np.int64]  # (chains, moves)
     accepted: NDArray[np.int64]

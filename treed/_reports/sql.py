@@ -1,6 +1,6 @@
 """Columns, levels and numbers in SQL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from swar._common.database import sql_name, sql_text
 from treed._data.columns import SECONDS_A_DAY
@@ -11,7 +11,7 @@ INDENT = "  "
 BREAK = "\0"  # a line break of the layout; one inside a name or a level must not be indented
 
 
-def is_among(feature: CategoricalFeature, levels: list[str], operator: str = "IN") -> str:
+def is_among(feature: CategoricalFeature, levels: Iterable[str], operator: str = "IN") -> str:
     literals = map(literal if feature.is_text else _number_level, levels)
     return f"{name(feature.name)} {operator} ({', '.join(literals)})"
 

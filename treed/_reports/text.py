@@ -60,13 +60,13 @@ def time_text(days: float) -> str:
     return repr(str(moment).removesuffix("T00:00:00").replace("T", " "))
 
 
-def response_name(schema: Schema, of_class: int = -1) -> str:
+def response_name(schema: Schema, of_class: int = -1, *, per_exposure: bool = True) -> str:
     """What a prediction is."""
     if schema.classes is not None:
         if is_event(schema) and of_class != 0:
             return f"P({schema.response_name})"
         return f"P({schema.response_name} = {schema.classes[of_class]})"
-    if schema.design.exposure is None:
+    if schema.design.exposure is None or not per_exposure:
         return f"mean {schema.response_name}"
     return f"{schema.response_name} per unit of {schema.design.names[schema.design.exposure]}"
 
@@ -74,6 +74,18 @@ def response_name(schema: Schema, of_class: int = -1) -> str:
 def is_event(schema: Schema) -> bool:
     """Whether the classes are 0 and 1, or False and True, which say less than the column's name."""
     return schema.classes is not None and schema.classes.tolist() == [0, 1]
+
+
+def _ratios(log_ratios: Floats) -> list[str]:
+    """With enough decimals to tell the first from 1."""
+    decimals = 3 if abs(log_ratios[0]) < 0.05 else 2
+    with np.errstate(over="ignore"):
+        return [f"{x:.{decimals}f}" if 0.1 <= x < 10 else figure(x) for x in np.exp(log_ratios)]
+
+
+def effect_texts(schema: Schema, effects: Floats) -> list[str]:
+    """Effects on the link scale, as ratios where it is an exponent."""
+    return _ratios(effects) if schema.link.is_exponent else list(map(figure, effects))
 
 
 def section(title: str, body: str, note: str = "") -> str:

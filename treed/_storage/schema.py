@@ -1,5 +1,7 @@
 """A model's options, columns and response in a model file."""
 
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any
 
@@ -7,18 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swar._common.model_file import FileFormat, StoredModel, pack_text, write_model
+from swar._common.model_file import StoredModel, pack_text, write_model
 from swar._common.options import check_choice, check_flag, check_float, check_int
 from swar._common.paths import PathLike
 from treed._arrays import LARGEST_NUMBER, MAX_CLASSES, MAX_CODES, MAX_LEVELS
 from treed._data.columns import SECONDS_A_DAY
 from treed._data.design import Design
-from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
+from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature, UnpooledFeature
 from treed._data.schema import Schema
 from treed._families import FAMILIES
 from treed._storage.checks import expect, stored_floats
-
-FORMAT = FileFormat("treed", migrations=())
+from treed._storage.format import FORMAT
 
 
 def save_model(
@@ -33,6 +34,7 @@ def save_model(
     shared = {
         "options": {name: _plain_option(name, value) for name, value in options.items()},
         "family": schema.family.name,
+        **asdict(schema.family),
         "response": schema.response_name,
         "design": design,
     }
@@ -43,6 +45,7 @@ def save_model(
 
 def load_schema(stored: StoredModel) -> Schema:
     family = FAMILIES[check_choice("its family", stored.header["family"], FAMILIES)]
+    family = replace(family, **{name: stored.header[name] for name in asdict(family)})
     design = _design(stored)
     classes = _classes(stored) if family.has_classes else None
     schema = Schema(family, str(stored.header["response"]), classes, design)
@@ -55,7 +58,11 @@ def load_schema(stored: StoredModel) -> Schema:
 def _plain_option(name: str, value: Any) -> Any:
     if name == "random_state" and not isinstance(value, Integral):
         return None  # a generator has moved on since the fit
-    return list(value) if pd.api.types.is_list_like(value) else value
+    if isinstance(value, Mapping):
+        value = value.items()  # the keys of a JSON object can only be text
+    return (
+        [_plain_option("", each) for each in value] if pd.api.types.is_list_like(value) else value
+    )
 
 
 def _class_arrays(classes: NDArray[Any] | None) -> dict[str, NDArray[Any]]:
@@ -70,15 +77,24 @@ def _design_parts(design: Design) -> tuple[dict[str, Any], dict[str, NDArray[Any
         facts: dict[str, Any] = {"column": column, "has_missing": feature.has_missing}
         if isinstance(feature, NumericFeature):
             facts |= {"kind": "numeric", "mean": feature.mean, "sd": feature.sd}
-            facts["is_time"] = feature.is_time
+            facts |= {"is_time": feature.is_time, "is_truth": feature.is_truth}
             arrays[f"cuts_{column}"] = feature.cuts
         else:
-            facts |= {"kind": "categorical", "is_text": feature.is_text}
+            kind = "unpooled" if isinstance(feature, UnpooledFeature) else "categorical"
+            facts |= {"kind": kind, "is_text": feature.is_text}
             arrays |= pack_text(f"levels_{column}", feature.levels)
             arrays[f"level_codes_{column}"] = feature.level_codes
             arrays[f"shares_{column}"] = feature.shares
         features.append(facts)
-    roles = ("from_frame", "split_on", "regress_on", "exposure", "offset", "standardize")
+    roles = (
+        "from_frame",
+        "is_by_name",
+        "split_on",
+        "regress_on",
+        "exposure",
+        "offset",
+        "standardize",
+    )
     return {"features": features, **{name: getattr(design, name) for name in roles}}, arrays
 
 
@@ -118,28 +134,37 @@ def _design(stored: StoredModel) -> Design:
         exposure=exposure,
         offset=offset,
         standardize=check_flag("standardize", facts["standardize"]),
+        is_by_name=check_flag("is_by_name", facts["is_by_name"]),
     )
 
 
 def _feature(stored: StoredModel, facts: dict[str, Any], name: str) -> ColumnFeature:
     column, has_missing = facts["column"], check_flag("has_missing", facts["has_missing"])
-    if check_choice("a feature's kind", facts["kind"], ("numeric", "categorical")) == "numeric":
+    # Each kind of model has its own codes for levels, and its kernels can take no others.
+    is_pooled = stored.header["model"] == "tree"
+    kinds = ("numeric", "categorical" if is_pooled else "unpooled")
+    if check_choice("a feature's kind", facts["kind"], kinds) == "numeric":
         cuts = stored_floats(stored, f"cuts_{column}", (None,))
         expect(len(cuts) < MAX_CODES and (cuts[1:] > cuts[:-1]).all(), f"{name!r} has bad cuts")
         mean = check_float("a mean", facts["mean"])
         sd = check_float("an sd", facts["sd"], minimum=0, maximum=LARGEST_NUMBER)
         is_time = check_flag("is_time", facts["is_time"])
         expect(not is_time or (abs(cuts) < 2**62 / SECONDS_A_DAY).all(), f"{name!r} has bad times")
-        return NumericFeature(name, has_missing, cuts, mean, sd, is_time)
+        is_truth = check_flag("is_truth", facts["is_truth"])
+        return NumericFeature(name, has_missing, cuts, mean, sd, is_time, is_truth)
     levels = stored.text(f"levels_{column}")
-    codes = stored.array(f"level_codes_{column}", np.uint8, (len(levels),))
+    codes = stored.array(
+        f"level_codes_{column}", np.uint8 if is_pooled else np.int32, (len(levels),)
+    )
     shares = stored_floats(stored, f"shares_{column}", (None,), minimum=0)
     expect(
-        1 <= len(shares) <= MAX_LEVELS and np.array_equal(np.unique(codes), range(len(shares))),
+        1 <= len(shares) <= (MAX_LEVELS if is_pooled else len(levels))
+        and np.array_equal(np.unique(codes), range(len(shares))),
         f"{name!r} has bad level codes",
     )
     is_text = check_flag("is_text", facts["is_text"])
-    return CategoricalFeature(name, has_missing, levels, codes, shares, is_text)
+    kind = CategoricalFeature if is_pooled else UnpooledFeature
+    return kind(name, has_missing, levels, codes, shares, is_text)
 
 
 def named_arrays(**records: Any) -> dict[str, NDArray[Any]]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from treed._arrays import evenly_spaced
+from treed._arrays import evenly_spaced, weighted_moments
 from treed._data.design import Design, LazyRegressors, Values
-from treed._data.features import CategoricalFeature, weighted_moments
+from treed._data.features import CategoricalFeature
 from treed._data.response import Response
 from treed._estimator.base import Training
 from treed._families.classes import ClassShares

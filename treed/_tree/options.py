@@ -15,9 +15,10 @@ from treed._estimator.options import (
     auto_or_number,
     check_family,
     optional,
+    warn_of_other_families,
     warn_of_unused,
 )
-from treed._families.numbers import NUMBER_FAMILIES
+from treed._families.numbers import TREE_FAMILIES
 from treed._tree.posterior import MAX_LEAVES, MOVES, REVERSE_MOVES, Settings
 
 FAMILY_OPTIONS = {"sigma_df": Settings.sigma_df, "sigma_scale": "auto", "dispersion": "auto"}
@@ -67,7 +68,7 @@ def sampler_settings(options: dict[str, Any]) -> Settings:
 
 
 def _family_settings(options: dict[str, Any]) -> dict[str, Any]:
-    family = check_family(options, NUMBER_FAMILIES)
+    family = check_family(options, TREE_FAMILIES)
     by_leaf = isinstance(options["dispersion"], str) and options["dispersion"] == "leaf"
     if by_leaf and not family.has_leaf_dispersion:
         raise ValueError(
@@ -99,9 +100,7 @@ def _moves(names: Any) -> tuple[str, ...]:
 
 def warn_of_unused_options(options: dict[str, Any]) -> None:
     if "family" in options:
-        used = NUMBER_FAMILIES[options["family"]].options
-        unused = {name: default for name, default in FAMILY_OPTIONS.items() if name not in used}
-        warn_of_unused(options, unused, f"family={options['family']!r}")
+        warn_of_other_families(options, FAMILY_OPTIONS, TREE_FAMILIES[options["family"]])
     if options["leaf"] == "constant":
         regress_on = options["regress_on"]
         if regress_on is not None and np.size(regress_on):

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swar._common.frames import listed
 from swar._common.options import check_choice, check_flag
 from treed._arrays import Floats
 from treed._data.columns import TableLike
@@ -161,15 +160,11 @@ class Tree:
         -------
         DataFrame
         """
-        if check_flag("exponentiate", exponentiate) and not self._sampled.link.is_exponent:
-            raise ValueError(
-                "exponentiate needs a log or logit link, which family='gaussian' lacks"
-            )
         return coefficients_table(
             self._sampled,
             self._index,
             level=check_level(level),
-            exponentiate=exponentiate,
+            exponentiate=self._sampled.check_exponentiate(exponentiate),
             per=check_choice("per", per, ("unit", "sd")),
         )
 
@@ -204,9 +199,7 @@ class Tree:
             return writer.likeliest_class()
         if of_class is None and len(labels) == 2:
             return writer.mean(of_class=1)
-        if of_class not in labels:
-            raise ValueError(f"of_class must be one of {listed(labels)}, not {of_class!r}")
-        return writer.mean(of_class=labels.index(of_class))
+        return writer.mean(of_class=self._sampled.class_position(of_class))
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the tree, with each leaf's size, response and strongest effects.

@@ -270,5 +270,6 @@ def test_the_demo_says_that_it_is_simulated_and_beats_one_regression(run, monkey
     printed = run("demo").out
     assert printed.startswith("Simulated data: 34,585 visits")
     lines = printed.partition("lower is better):\n")[2].splitlines()
-    truth, averaged, _, logistic, cart = (float(line.split()[0]) for line in lines)
+    truth, averaged, _, summed, logistic, cart = (float(line.split()[0]) for line in lines)
     assert truth < averaged < min(logistic, cart)
+    assert truth < summed < min(logistic, cart)

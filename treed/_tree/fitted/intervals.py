@@ -7,7 +7,7 @@ import numpy as np
 from swar._common.parallel import Control
 from treed._arrays import Floats, Indices
 from treed._data.design import Values
-from treed._families.components import beta_components
+from treed._families.components import LEAST_VARIANCE, beta_components
 from treed._families.family import Predictors
 from treed._reports.quantiles import QuantileSearch
 from treed._tree.fitted.mixture import Mixture
@@ -15,7 +15,6 @@ from treed._tree.fitted.sampled import SampledTrees
 
 INTERVAL_DRAWS = 128
 INTERVAL_BLOCK_ROWS = 512
-LEAST_VARIANCE = 1e-300
 
 
 def intervals(
@@ -23,7 +22,7 @@ def intervals(
 ) -> Floats:
     """(rows, 2): the central interval for the "mean" or for an "observation"."""
     work = partial(_block_intervals, level=level, kind=kind)
-    return mixture.map_blocks(work, values, n_jobs, INTERVAL_BLOCK_ROWS)
+    return values.map_blocks(work, mixture, n_jobs, INTERVAL_BLOCK_ROWS)
 
 
 def _block_intervals(

@@ -4,7 +4,6 @@ Draws share most of their leaves. A region is a leaf together with the rules tha
 each distinct region is evaluated once, weighted by the share of the trees that have it.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from swar import _core
-from swar._common.parallel import Control, map_tasks
+from swar._common.parallel import Control
 from treed._arrays import Floats, Indices
-from treed._data.design import BLOCK_ROWS, Values
+from treed._data.design import Values
 from treed._tree.fitted.sampled import SampledTrees
 
 LANES = 8  # the kernel takes terms in multiples of this
@@ -53,24 +52,11 @@ class Mixture:
 
     def means(self, values: Values, n_jobs: int | None) -> Floats:
         """(rows,) mean responses, or (rows, classes) probabilities."""
-        return self.sampled.predictions(self.map_blocks(Mixture._block_means, values, n_jobs))
+        return self.sampled.predictions(values.map_blocks(Mixture._block_means, self, n_jobs))
 
     def leaf_ids(self, values: Values, n_jobs: int | None) -> NDArray[np.intp]:
         """Each row's leaf, where the mixture is of one tree."""
-        return self.map_blocks(Mixture._block_leaf_ids, values, n_jobs)
-
-    def map_blocks(
-        self,
-        work: Callable[["Mixture", Values, Control], NDArray[Any]],
-        values: Values,
-        n_jobs: int | None,
-        block_rows: int = BLOCK_ROWS,
-    ) -> NDArray[Any]:
-        """Join the results of `work` on blocks of rows, done on threads."""
-        blocks = [values[rows] for rows in values.blocks(block_rows)] or [values]
-        return np.concatenate(
-            list(map_tasks(work, self, blocks, n_jobs=n_jobs, label="Predicting"))
-        )
+        return values.map_blocks(Mixture._block_leaf_ids, self, n_jobs)
 
     def members(self, codes: NDArray[np.uint8]) -> Members:
         room = codes.shape[1] * len(self.trees)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from treed._arrays import MISSING_CODE, UNSEEN_CODE, Floats, Indices, evenly_spaced
 from treed._data.features import CategoricalFeature
 from treed._data.schema import Schema
-from treed._reports.history import ChainHistory
+from treed._reports.history import ChainHistory, Traces
 from treed._tree.posterior import Leaves, Trees
 
 
@@ -42,7 +42,7 @@ class SampledTrees(Schema):
     draws: Indices  # (chains, draws)
     frontier: Indices
     hyperparameters: Hyperparameters
-    history: ChainHistory
+    history: ChainHistory[Traces]
     probes: Probes
 
     @cached_property

@@ -22,7 +22,7 @@ MOST_DOT_LEAVES = 6
 MARKERS = "osD^vP"
 DARKEST_T = 8
 ROW_INCHES = 0.26
-LONGEST_TERM = 36
+LONGEST_LABEL = 36
 
 
 def plot_t_statistics(tree: Tree, *, max_terms: int = 25, ax: Axes | None = None) -> Axes:
@@ -58,7 +58,9 @@ def plot_t_statistics(tree: Tree, *, max_terms: int = 25, ax: Axes | None = None
     as_dots = tree.n_leaves <= MOST_DOT_LEAVES
     ax = axes(ax, (7.5 if as_dots else 4 + 0.3 * tree.n_leaves, 1.6 + ROW_INCHES * len(shown)))
     (_draw_dots if as_dots else _draw_grid)(ax, t[shown])
-    ax.set_yticks(range(len(shown)), [literal(shortened(labels[at], LONGEST_TERM)) for at in shown])
+    ax.set_yticks(
+        range(len(shown)), [literal(shortened(labels[at], LONGEST_LABEL)) for at in shown]
+    )
     ax.set_ylim(len(shown) - 0.5, -0.5)
     return finish(
         ax, "t statistics by leaf", f"t (shaded: |t| < {CLEAR_T})" if as_dots else "leaf", ""

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from treed._arrays import Floats
 from treed._reports.diagnostics import verdict
 from treed._reports.text import (
     LONGEST_TERM,
     Summary,
     aligned,
     counted,
+    effect_texts,
     figure,
     model_section,
     percent,
@@ -104,7 +104,7 @@ def _effects(sampled: SampledTrees) -> str:
     if table.empty:
         return section("Effects within leaves", f"No term has |t| of {CLEAR_T} or more.")
     rows = table[["estimate", "lower", "upper"]].to_numpy()
-    texts = [_ratios(row) if sampled.link.is_exponent else list(map(figure, row)) for row in rows]
+    texts = [effect_texts(sampled, row) for row in rows]
     columns = {
         "leaf": [str(leaf) for leaf in table.leaf],
         "term": [
@@ -122,13 +122,6 @@ def _effects(sampled: SampledTrees) -> str:
         "tree as given."
     )
     return section("Effects within leaves", aligned(columns, left="term"), note)
-
-
-def _ratios(log_ratios: Floats) -> list[str]:
-    """An estimate and its interval's ends, with enough decimals to tell the estimate from 1."""
-    decimals = 3 if abs(log_ratios[0]) < 0.05 else 2
-    with np.errstate(over="ignore"):
-        return [f"{x:.{decimals}f}" if 0.1 <= x < 10 else figure(x) for x in np.exp(log_ratios)]
 
 
 def _variables(sampled: SampledTrees) -> str:

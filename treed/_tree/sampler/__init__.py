@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from swar._common.parallel import map_tasks, thread_count
+from swar._common.parallel import map_tasks, worker_count
 from treed._arrays import Indices
 from treed._reports.history import Traces
 from treed._tree.posterior import Posterior, Settings, TrainingData, Trees
@@ -38,7 +38,7 @@ def sample_posterior(
     )
     n_chains, n_steps, n_draws = _run_length(problem, settings, pilot.n_leaves)
     schedule = Schedule.of(n_steps, n_draws)
-    threads = thread_count(n_jobs) if client is None else max(1, sum(client.nthreads().values()))
+    threads = worker_count(n_jobs, client)
     chain_seconds = (deadline - time.time()) * CHAINS_TIME_SHARE / math.ceil(n_chains / threads)
     results = map_tasks(
         run_chain,

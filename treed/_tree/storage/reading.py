@@ -5,10 +5,12 @@ from dataclasses import fields
 import numpy as np
 
 from swar._common.model_file import StoredModel
-from swar._common.options import check_flag, check_float, check_int
+from swar._common.options import check_float
 from treed._data.design import Design
-from treed._reports.history import ChainHistory, Traces
+from treed._families.numbers import TREE_FAMILIES
+from treed._reports.history import Traces
 from treed._storage.checks import expect, stored_floats, stored_indices, stored_weights
+from treed._storage.history import load_history
 from treed._storage.schema import load_schema
 from treed._tree.fitted.sampled import Hyperparameters, Probes, SampledTrees
 from treed._tree.posterior import Leaves, Trees
@@ -18,6 +20,10 @@ from treed._tree.storage.structure import check_trees
 def load_trees(stored: StoredModel) -> SampledTrees:
     schema = load_schema(stored)
     design = schema.design
+    expect(
+        schema.family.has_classes or schema.family.name in TREE_FAMILIES,
+        "a tree cannot have its family",
+    )
     expect(
         schema.family.has_normal_prior or not design.terms, "class shares cannot have regressors"
     )
@@ -35,7 +41,7 @@ def load_trees(stored: StoredModel) -> SampledTrees:
         hyperparameters=Hyperparameters(
             *(check_float(f.name, fitted[f.name], minimum=0) for f in fields(Hyperparameters))
         ),
-        history=_history(stored, len(draws)),
+        history=load_history(stored, Traces, len(draws)),
         probes=_probes(stored, design),
     )
 
@@ -77,28 +83,6 @@ def _trees(stored: StoredModel) -> Trees:
             stored, "tree_log_marginal_likelihood", log_prior.shape
         ),
         log_prior=log_prior,
-    )
-
-
-def _history(stored: StoredModel, n_chains: int) -> ChainHistory:
-    header = stored.header
-    steps = stored.array("trace_steps", np.int64, (n_chains, None))
-    moves = [str(move) for move in header["moves"]]
-    return ChainHistory(
-        traces=Traces(
-            steps=steps,
-            log_marginal_likelihood=stored_floats(
-                stored, "trace_log_marginal_likelihood", steps.shape
-            ),
-            log_prior=stored_floats(stored, "trace_log_prior", steps.shape),
-            n_leaves=stored.array("trace_n_leaves", np.int32, steps.shape),
-            n_warmup=check_int("n_warmup", header["n_warmup"], maximum=steps.shape[1] - 1),
-        ),
-        moves=moves,
-        proposed=stored.array("proposed", np.int64, (n_chains, len(moves))),
-        accepted=stored.array("accepted", np.int64, (n_chains, len(moves))),
-        n_steps=check_int("n_steps", header["n_steps"]),
-        timed_out=check_flag("timed_out", header["timed_out"]),
     )
 
 

@@ -6,27 +6,20 @@ from typing import Any
 import numpy as np
 
 from swar._common.paths import PathLike
+from treed._storage.history import history_entries
 from treed._storage.schema import named_arrays, save_model
 from treed._tree.fitted.sampled import SampledTrees
 
 
 def save_trees(path: PathLike, sampled: SampledTrees, options: dict[str, Any]) -> None:
-    history = sampled.history
-    header = {
-        "hyperparameters": asdict(sampled.hyperparameters),
-        "moves": history.moves,
-        "n_steps": history.n_steps,
-        "n_warmup": history.traces.n_warmup,
-        "timed_out": history.timed_out,
-    }
+    header, history = history_entries(sampled.history)
+    header |= {"model": "tree", "hyperparameters": asdict(sampled.hyperparameters)}
     upper_triangle = np.triu_indices(sampled.leaves.covariance.shape[-1])
     arrays = {
         **named_arrays(tree=sampled.trees, leaf=sampled.leaves, probe=sampled.probes),
-        **named_arrays(trace=history.traces),
+        **history,
         "leaf_covariance": sampled.leaves.covariance[:, :, *upper_triangle],
         "draws": sampled.draws,
         "frontier": sampled.frontier,
-        "proposed": history.proposed,
-        "accepted": history.accepted,
     }
     save_model(path, sampled, options, header, arrays)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import treed
+from treed._storage.format import FORMAT
 from trees.simulated import KINDS, estimator, fitted, means, strange_rows, table
 
 ROWS = strange_rows(60)
@@ -95,7 +96,7 @@ def test_many_threads_query_one_model(sound):
 def test_a_newer_file_says_so(sound):
     header, arrays = contents(sound)
     with pytest.raises(ValueError, match="newer version"):
-        treed.load(rewritten(sound, header | {"format_version": 2}, arrays))
+        treed.load(rewritten(sound, header | {"format_version": FORMAT.version + 1}, arrays))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Sums of trees: their sampler, their terms, the rating table and the estimators."""

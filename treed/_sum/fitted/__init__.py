@@ -1,0 +1,1 @@
+"""A fitted sum, and what is computed from it at new rows."""

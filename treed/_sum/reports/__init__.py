@@ -1,0 +1,1 @@
+"""A fitted sum as tables, text and plots."""
