@@ -14,6 +14,7 @@ SUITES = [
     for package in ("swar", "treed")
     for topic in ("accuracy", "speed", "scale")
 ]
+SUITES += ["sum_accuracy", "sum_speed"]
 
 
 def main() -> None:

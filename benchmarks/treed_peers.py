@@ -68,20 +68,73 @@ def one_glm(table: Table) -> Row:
 
 
 def boosting(table: Table, threads: int) -> Row:
-    """LightGBM at learning rate 0.05, with its rounds chosen by 5-fold cross-validation.
+    return measured(
+        lambda: fit_lightgbm(table, threads),
+        lambda booster: {"loss": table.loss(predict_lightgbm(booster, table.X_test, threads))},
+    )
 
-    The search ends after 50 rounds without a gain. An exposure is one more feature.
+
+def fit_lightgbm(table: Table, threads: int) -> lightgbm.Booster:
+    """At learning rate 0.05, with its rounds chosen by 5-fold cross-validation.
+
+    The search ends after 50 rounds without a gain. With an exposure it fits the rate, weighted as
+    the family's likelihood says.
     """
     objective = {"binomial": "binary", "gaussian": "l2"}.get(table.family, table.family)
     options = {"objective": objective, "learning_rate": 0.05, "num_threads": threads, "verbose": -1}
+    X, y, weights = table.X, table.y, None
+    if "exposure" in X:
+        exposure = X.exposure.to_numpy()
+        X, y = X.drop(columns="exposure"), y / exposure
+        weights = np.sqrt(exposure) if table.family == "tweedie" else exposure
+    rows = lightgbm.Dataset(X, y, weight=weights, free_raw_data=False)
+    stop = lightgbm.early_stopping(50, verbose=False)
+    curves = lightgbm.cv(options, rows, 3000, nfold=5, stratified=False, callbacks=[stop])
+    return lightgbm.train(options, rows, len(next(iter(curves.values()))))
 
-    def train() -> lightgbm.Booster:
-        rows = lightgbm.Dataset(table.X, table.y, free_raw_data=False)
-        stop = lightgbm.early_stopping(50, verbose=False)
-        curves = lightgbm.cv(options, rows, 3000, nfold=5, stratified=False, callbacks=[stop])
-        return lightgbm.train(options, rows, len(next(iter(curves.values()))))
 
-    return measured(train, lambda booster: {"loss": table.loss(booster.predict(table.X_test))})
+def predict_lightgbm(booster: lightgbm.Booster, X: pd.DataFrame, threads: int) -> np.ndarray:
+    if "exposure" not in X:
+        return booster.predict(X, num_threads=threads)
+    return X.exposure.to_numpy() * predict_lightgbm(booster, X.drop(columns="exposure"), threads)
+
+
+def ebm(table: Table, threads: int) -> Row:
+    """interpret's explainable boosting machine, at its defaults."""
+    from interpret import glassbox
+
+    if table.family == "binomial":
+        model = glassbox.ExplainableBoostingClassifier(n_jobs=threads)
+    else:
+        objective = "rmse" if table.family == "gaussian" else f"{table.family}_deviance"
+        model = glassbox.ExplainableBoostingRegressor(objective=objective, n_jobs=threads)
+    with warnings.catch_warnings(action="ignore"):
+        run = timed(lambda: model.fit(table.X, table.y))
+    return {"seconds": run.seconds, "loss": table.loss_of(model)}
+
+
+def catboost(table: Table, threads: int) -> Row:
+    """At its defaults. It has no Gamma loss, so Tweedie's with a power of 1.99 stands in."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    categories = list(table.X.select_dtypes("category"))
+    X, X_test = (rows.astype(dict.fromkeys(categories, str)) for rows in (table.X, table.X_test))
+    losses = {"gaussian": "RMSE", "poisson": "Poisson", "gamma": "Tweedie:variance_power=1.99"}
+    model = (CatBoostClassifier if table.family == "binomial" else CatBoostRegressor)(
+        loss_function=losses.get(table.family),
+        cat_features=categories,
+        thread_count=threads,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    unit = table.y.mean() if table.family in ("poisson", "gamma") else 1  # it starts at a mean of 1
+    run = timed(lambda: model.fit(X, table.y / unit))
+    means = (
+        model.predict_proba(X_test)[:, 1]
+        if table.family == "binomial"
+        else unit * model.predict(X_test)
+    )
+    return {"seconds": run.seconds, "loss": table.loss(means)}
 
 
 def partykit(table: Table, limit: float) -> Row:

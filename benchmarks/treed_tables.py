@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from sklearn import metrics
 
 from swar._common.parallel import Control
-from treed import TreedClassifier, TreedRegressor
+from treed import TreedClassifier, TreedRegressor, TreedSumClassifier, TreedSumRegressor
 from treed._data.columns import Columns
 from treed._data.roles import learn_design
 from treed._tree.fitting import training_data
@@ -22,6 +23,7 @@ LOSSES = {
     "binomial": metrics.log_loss,
     "poisson": metrics.mean_poisson_deviance,
     "gamma": metrics.mean_gamma_deviance,
+    "tweedie": partial(metrics.mean_tweedie_deviance, power=1.5),
     "gaussian": metrics.root_mean_squared_error,
 }
 TARGETS = {
@@ -36,7 +38,13 @@ TARGETS = {
     "datacar": ("numclaims", "poisson"),
     "autoclaims": ("PAID", "gamma"),
 }
-LEAKING_COLUMNS = ["clm", "claimcst0"]  # of datacar
+POLICY_TARGETS = {
+    "bemtpl97": ("nclaims", "poisson"),
+    "fremtpl2": ("ClaimNb", "poisson"),
+    "fremtpl2:amounts": ("ClaimAmount", "tweedie"),
+}
+LEAKING_COLUMNS = ["clm", "claimcst0", "amount", "ClaimNb", "ClaimAmount"]
+EXPOSURE_NAMES = {"expo": "exposure", "Exposure": "exposure"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +57,10 @@ class Table:
 
     @classmethod
     def read(cls, data: Path, name: str) -> "Table":
-        target, family = TARGETS[name]
-        X = pd.read_csv(data / "tables" / f"{name}.csv.gz")
+        target, family = (TARGETS | POLICY_TARGETS)[name]
+        X = pd.read_csv(data / "tables" / f"{name.partition(':')[0]}.csv.gz")
         y = X.pop(target).to_numpy(dtype=float)
-        X = X.drop(columns=LEAKING_COLUMNS, errors="ignore")
+        X = X.drop(columns=LEAKING_COLUMNS, errors="ignore").rename(columns=EXPOSURE_NAMES)
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         is_test = np.arange(len(y)) % 4 == 3
         return cls(family, X[~is_test], y[~is_test], X[is_test], y[is_test])
@@ -72,6 +80,28 @@ class Table:
 
         test = draw(20_000)
         return cls(family, *draw(n_rows), *test)
+
+    @classmethod
+    def simulate_terms(cls, n_rows: int, n_columns: int = 25) -> "Table":
+        """A binomial response to five curves, three pairs and one triple, and 50,000 test rows."""
+        random = np.random.default_rng(0)
+
+        def draw(count: int) -> tuple[pd.DataFrame, np.ndarray]:
+            x = random.normal(size=(n_columns, count))
+            curves = np.sin(2 * x[0]) + np.abs(x[1]) + (x[2] > 0.5) + x[3] / 2 + np.tanh(x[4])
+            pairs = x[5] * x[6] / 2 + (x[0] > 0) * x[7] + (x[8] > 0) * (x[9] > 0)
+            triple = (x[1] > 0) * (x[2] > 0) * x[10] / 2
+            y = random.logistic((curves + pairs + triple) / 2 - 2) > 0
+            return pd.DataFrame(x.T, copy=False).add_prefix("x"), y.astype(float)
+
+        test = draw(50_000)
+        return cls("binomial", *draw(n_rows), *test)
+
+    def fit_sum(self, **options) -> TreedSumClassifier | TreedSumRegressor:
+        if self.family == "binomial":
+            return TreedSumClassifier(**options).fit(self.X, self.y)
+        options["exposure"] = "exposure" if "exposure" in self.X else None
+        return TreedSumRegressor(family=self.family, **options).fit(self.X, self.y)
 
     def fit(self, **options) -> TreedClassifier | TreedRegressor:
         if self.family == "binomial":
@@ -97,7 +127,7 @@ class Table:
         return float(LOSSES[self.family](self.y_test, means))
 
     def loss_of(self, model) -> float:
-        """The loss of one of treed's estimators or trees."""
+        """The loss of a model with scikit-learn's methods."""
         if self.family == "binomial":
             return self.loss(model.predict_proba(self.X_test)[:, 1])
         return self.loss(model.predict(self.X_test))
