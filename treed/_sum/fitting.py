@@ -17,7 +17,8 @@ from treed._sum.tables import Decomposition, Marginals, add_table
 from treed._sum.variables import Coded, Coding, with_sum_roles
 
 SAMPLE_BYTES = 3e6  # of a model file
-LEAST_SAMPLE_ROWS = 200
+COLUMN_BYTES = 7000  # of its bins there; a wide table makes room for them
+LEAST_SAMPLE_ROWS = 1000
 
 
 def fit_sum(settings: SumSettings, options: dict[str, Any], training: Training) -> FittedSum:
@@ -80,8 +81,9 @@ def _pair_means(
 
 def _sample(coded: Coded, training: Training) -> Sample:
     weights, offset = training.response.weights, training.values.offset
+    room = SAMPLE_BYTES - COLUMN_BYTES * max(len(coded.codes) - 100, 0)
     row_bytes = len(coded.codes) + 4 * len(coded.levels) + 8
-    rows = evenly_spaced(len(weights), max(int(SAMPLE_BYTES / row_bytes), LEAST_SAMPLE_ROWS))
+    rows = evenly_spaced(len(weights), max(int(room / row_bytes), LEAST_SAMPLE_ROWS))
     return Sample(
         coded.take(rows),
         (weights[rows] * (weights.sum() / weights[rows].sum())).astype(np.float32),

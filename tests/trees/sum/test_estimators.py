@@ -126,6 +126,14 @@ def test_a_category_of_many_levels_interacts():
     assert np.std(model.fit(X, random.normal(truth, 0.5)).predict(X) - truth) < 0.25
 
 
+def test_the_few_columns_that_matter_are_found_among_many():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 600))
+    y = 2 * np.abs(X[:, 7]) + X[:, 300] + random.normal(size=400) / 2
+    model = estimator("gaussian", n_trees=40).fit(X, y)
+    assert set(model.terms().term[:2]) == {"x7", "x300"}
+
+
 def test_the_pilot_picks_the_pairs_that_matter():
     random = np.random.default_rng(0)
     X = random.normal(size=(3000, 8))

@@ -103,9 +103,12 @@ class FittedSum(Schema):
         else:
             alone = {(variable,) for grouping in self.draws.groupings for variable in grouping}
             terms = sorted({*alone, *self.draws.groupings, *((at,) for at in self.monotone)})
-        tables = {term: self.mean.table(term, of_leaves=self.is_tabled)[0] for term in terms}
-        for pair, means in zip(self.pairs, self.pair_means, strict=True):
-            tables[pair] -= means[:, None, None]
+        pair_means, tables = dict(zip(self.pairs, self.pair_means, strict=True)), {}
+        for term in terms:
+            table = self.mean.table(term, of_leaves=self.is_tabled)[0]
+            if term in pair_means:
+                table -= pair_means[term][:, None, None]
+            tables[term] = with_unseen(table, term)
         if self.monotone:
             size = sum(
                 abs(part).max(initial=0)
@@ -116,7 +119,7 @@ class FittedSum(Schema):
                 tables[variable,][:, :n_bins] += (
                     sign * RAMP * size * (np.arange(n_bins) - n_bins / 2)
                 )
-        return {term: with_unseen(table, term) for term, table in tables.items()}
+        return tables
 
     def table(self, term: Variables) -> Floats:
         """(outputs, its variables' codes): a term, or else the partial dependence."""

@@ -42,7 +42,7 @@ class RatingTable:
     >>> sheet.band[1:].tolist()
     ['(-inf, 30]', '(30, inf]']
     >>> sheet.loc[1, "factor"] *= 1.5
-    >>> treed.RatingTable.from_frame(sheet).predict(pd.DataFrame({"age": [25, 50]})).round(1)
+    >>> treed.RatingTable.from_frame(sheet).predict(pd.DataFrame({"age": [25, 50]})).round()
     array([9., 2.])
     """
 

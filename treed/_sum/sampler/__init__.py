@@ -46,7 +46,9 @@ class RunLength:
         Small tables can afford more chains, and wide ones need more trees.
         """
         settings, n_outputs = problem.settings, len(problem.intercepts)
-        cost = (float(problem.response.weights.sum()) + 1000) * n_outputs
+        cost = (
+            float(problem.response.weights.sum()) + 1000 + 10 * len(problem.rows.sizes)
+        ) * n_outputs
         is_clear = explained > CLEAR_SHARE
         n_trees = 80 if is_clear else 30 if cost < 50_000 else 45
         n_trees = min(n_trees + max(len(problem.rows.sizes) - 25, 0), 200)

@@ -55,9 +55,7 @@ class SumPilot:
         if problem.fits_dispersion:
             self.dispersion = problem.dispersion_at(0, self.dispersion)
         self.target = problem.first_target(n_trees, self.dispersion)
-        self.states = [
-            SumState.start(self.target, n_trees, seed) for seed in self._new_seeds(n_chains)
-        ]
+        self.states = [SumState.start(self.target, n_trees, problem.ranked_variables())] * n_chains
         self.draws: list[RawDraw] = []  # of the latest round
         self.explained = 0.0  # the share of the deviance, likewise
         self.n_rounds = 0

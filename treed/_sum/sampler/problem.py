@@ -20,6 +20,7 @@ SUM_VARIANCE = 0.1  # the prior's guess of a leaf's variance, times the number o
 LIKELY_VARIABLES = 20  # the Dirichlet weights favour about this many
 SIGMA_SCALE = 1e-3  # λ, as a share of the response's variance
 EXPLAINED_ROWS = 20_000
+RANKING_STEPS = 6
 LARGEST_PREDICTOR = 60  # the kernels' limit on an exponent
 
 
@@ -43,6 +44,22 @@ class SumProblem:
     @property
     def fits_dispersion(self) -> bool:
         return self.response.family.has_dispersion and self.settings.dispersion is None
+
+    def ranked_variables(self) -> list[int]:
+        """Those that trees split on, by how much a few steps in each alone explain."""
+        rows, response = evenly_spaced(self.rows.n_rows, EXPLAINED_ROWS), self.response
+        means = response.family.link.inverse(self.offset[rows, None] + self.intercepts)
+        residuals = (response.targets(rows) - means) * response.weights[rows, None]
+        residuals /= np.abs(residuals).max() or 1
+
+        def strength(variable: int) -> float:
+            codes = self.rows.codes[variable, rows].astype(np.intp)
+            steps = codes * RANKING_STEPS // self.rows.sizes[variable]
+            mass = np.bincount(steps, response.weights[rows])
+            totals = np.array([np.bincount(steps, own) for own in residuals.T])
+            return float((totals[:, mass > 0] ** 2 / mass[mass > 0]).sum())
+
+        return sorted(range(len(self.rows.sizes)), key=strength, reverse=True)
 
     def first_target(self, n_trees: int, dispersion: float) -> SumTarget:
         """Each variable that is not monotone may have an effect for each of its codes."""

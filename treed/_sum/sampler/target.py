@@ -15,6 +15,7 @@ from treed._sum.tables import Marginals
 from treed._sum.variables import Coded, Variables
 
 MAX_DEPTH = MOST_CONDITIONS - 1
+FAVOURED_VARIABLES = 20
 ROW_GROUP = 32  # the kernels' rows are padded to a multiple of this
 
 
@@ -105,18 +106,17 @@ class SumState:
     effects: Floats  # (outputs, the levels of all groupings)
 
     @classmethod
-    def start(cls, target: SumTarget, n_trees: int, seed: int) -> "SumState":
-        """Half of the trees take turns at the regressors, and the rest have none."""
+    def start(cls, target: SumTarget, n_trees: int, ranked: list[int]) -> "SumState":
+        """The first splits favour the variables ranked first, which a wide table would hide.
+
+        Half of the trees take those that can be regressors in turn, and the rest have none.
+        """
         n_outputs, prior = len(target.effect_variances), target.prior
-        regressors = (
-            np.random.default_rng(seed).permutation(np.flatnonzero(prior.flags[2])).tolist()
-        )
+        regressors = [variable for variable in ranked if prior.flags[2, variable]]
         n_linear = (n_trees + 1) // 2 if regressors else 0
-        regressors = np.resize(regressors, n_linear).astype(int).tolist() + [-1] * (
-            n_trees - n_linear
-        )
+        regressors = (regressors * n_linear)[:n_linear] + [-1] * (n_trees - n_linear)
         trees = np.frombuffer(b"".join(map(_core.new_sum_tree, regressors)), np.uint8)
-        weights = np.r_[np.ones(len(target.rows.sizes)), prior.flags[2], 1]
+        weights = np.r_[(1 + np.argsort(ranked) / FAVOURED_VARIABLES) ** -2, prior.flags[2], 1]
         hyperparameters = np.r_[
             prior.variance_scale, prior.variance_scale, prior.mean_chances, weights
         ]

@@ -55,10 +55,10 @@ def test_more_cells_lose_less_and_each_size_keeps_the_total(policies):
 
 
 def test_a_sample_of_the_rows_nearly_keeps_the_total(policies, monkeypatch):
-    monkeypatch.setattr("treed._sum.fitting.SAMPLE_BYTES", 12_000)
+    monkeypatch.setattr("treed._sum.fitting.SAMPLE_BYTES", 16_000)
     _, X, y = policies
     model = estimator("poisson", exposure="years").fit(X, y)
-    assert len(model.__fitted__().sample.weights) == 750
+    assert len(model.__fitted__().sample.weights) == 1000
     assert model.rating_table().predict(X).sum() == pytest.approx(y.sum(), rel=0.005)
 
 

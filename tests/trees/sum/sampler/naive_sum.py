@@ -86,8 +86,9 @@ class Grid:
 
 def chain_of(target, n_trees):
     """An exact chain, once it has settled."""
+    variables = list(range(len(target.rows.sizes)))
     settling = RunningChain(
-        target, SumState.start(target, n_trees, 0), 0, Control(), is_settling=True
+        target, SumState.start(target, n_trees, variables), 0, Control(), is_settling=True
     )
     settling.kernel.advance(20, np.inf)
     return RunningChain(target, settling.state, 1, Control(), is_settling=False)
