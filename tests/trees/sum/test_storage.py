@@ -88,7 +88,7 @@ def test_any_changed_array(sound, seed):
     name = generator.choice([name for name in arrays if arrays[name].size])
     array, damage = arrays.pop(name), generator.integers(12)
     if damage < 4:
-        arrays |= [{}, {name: array[1:]}, {name: array[None]}, {name: array.astype("f2")}][damage]
+        arrays |= [{}, {name: array[1:]}, {name: array[None]}, {name: array.astype("c8")}][damage]
     else:
         value = generator.choice([-1, 0, 1, 2, 3, 7, 255, 2**31 - 1, -(2**31), 2**62])
         array.flat[generator.integers(array.size)] = value.astype(array.dtype)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ BASE = "(base)"
 CONDITIONS = (("feature", "band"), ("feature_2", "band_2"))
 BASE_FACTS = ("family", "exposure", "offset", "classes")
 NUMBER_COLUMNS = ("factor", "effect")
+DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")  # it cannot group thousands
 EXCEL_CELL_CHARACTERS = 32_767
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -194,10 +196,13 @@ def read_sheet_file(path: PathLike) -> Tariff:
         raise ValueError(
             f"{path} is no rating table, as it has no column 'band', and is not a model file"
         )
+    numbers = [name for name in table.columns if folded(name) in NUMBER_COLUMNS]
+    if any(
+        DECIMAL_COMMA.fullmatch(text) for name in numbers for text in table.text(name).categories
+    ):
+        table = read_table(path, decimal=",")
     columns = {
-        name: table.numbers(name)
-        if folded(name) in NUMBER_COLUMNS
-        else np.asarray(table.text(name), dtype=object)
+        name: table.numbers(name) if name in numbers else np.asarray(table.text(name), dtype=object)
         for name in table.columns
     }
     return read_sheet(pd.DataFrame(columns))

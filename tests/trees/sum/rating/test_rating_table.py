@@ -149,6 +149,7 @@ def test_a_sheet_as_a_spreadsheet_saves_it(policies, tmp_path):
     sheet = tariff.to_frame().assign(Notes="agreed").rename(columns=str.upper)
     sheet = pd.concat([sheet[:5], sheet[:1].map(lambda _: None), sheet[5:]])
     assert_allclose(RatingTable.from_frame(sheet).predict(X), tariff.predict(X))
+    sheet = sheet.astype({"FACTOR": float})
     sheet.to_csv(tmp_path / "t.csv", sep=";", decimal=",", encoding="utf-8-sig", index=False)
     assert_allclose(treed.load(tmp_path / "t.csv").predict(X), tariff.predict(X))
 

@@ -65,7 +65,7 @@ class Grid:
         )
         return replace(prior, **changes)
 
-    def target(self, prior, family, y, weights, start, groupings=(), variances=((),)):
+    def target(self, prior, family, y, weights, start, groupings=((),), variances=((0,),)):
         """`y`, `weights` and `start` are (repeats, cells)."""
         n_rows, repeats = y.size, len(y)
         width = -(-n_rows // 32) * 32
