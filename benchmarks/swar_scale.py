@@ -13,7 +13,7 @@ from swar_accuracy import PROTOCOLS
 from swar_speed import LIST_LENGTH, protocol_of
 
 import swar
-from swar._models.base import fitted_state
+from swar._models.fitting import fitted_state
 
 SIZES = (500_000, 5_000_000, 50_000_000)  # events
 EVENTS_PER_USER, EVENTS_PER_ITEM, EVENTS_PER_BOT_EVENT = 25, 50, 100

@@ -14,7 +14,9 @@ if find_spec("swar._core") is None:
 
 if TYPE_CHECKING:
     from swar._config import show_config as show_config
+    from swar._data.attributes import Attributes as Attributes
     from swar._data.interactions import Interactions as Interactions
+    from swar._data.reading import read_attributes as read_attributes
     from swar._data.reading import read_baskets as read_baskets
     from swar._data.reading import read_log as read_log
     from swar._evaluation.comparison import compare as compare
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from swar._evaluation.plots import plot_explanation as plot_explanation
     from swar._evaluation.splitting import split_last as split_last
     from swar._evaluation.splitting import split_random as split_random
+    from swar._evaluation.splitting import split_rolling as split_rolling
     from swar._evaluation.splitting import split_time as split_time
     from swar._models.base import Recommender as Recommender
     from swar._models.baselines import ItemCF as ItemCF
@@ -41,11 +44,12 @@ __version__ = "1.0.0"
 # Each name is imported at its first use, so that `import swar` does not wait for pandas.
 _MODULES = {
     "_config": ("show_config",),
+    "_data.attributes": ("Attributes",),
     "_data.interactions": ("Interactions",),
-    "_data.reading": ("read_baskets", "read_log"),
+    "_data.reading": ("read_attributes", "read_baskets", "read_log"),
     "_evaluation.comparison": ("compare", "evaluate"),
     "_evaluation.plots": ("plot_comparison", "plot_explanation"),
-    "_evaluation.splitting": ("split_last", "split_random", "split_time"),
+    "_evaluation.splitting": ("split_last", "split_random", "split_rolling", "split_time"),
     "_models.base": ("Recommender",),
     "_models.baselines": ("ItemCF", "Popularity", "UserCF"),
     "_models.loading": ("load",),

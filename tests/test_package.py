@@ -51,7 +51,7 @@ def test_every_public_name_has_a_docstring():
 
 
 def test_options_are_keyword_only():
-    data_arguments = {"users", "antecedents", "items", "y", "sample_weight"}
+    data_arguments = {"users", "antecedents", "items", "y", "sample_weight", "more", "test"}
     scikit_learn_arguments = {"deep"}
     positional = [
         f"{name}({parameter.name})"

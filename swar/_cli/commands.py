@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import swar
-from swar._cli import inputs
+from swar._cli import inputs, placements
 from swar._cli.flags import MODEL_FLAGS, given, model_options
 from swar._common.cli import cluster_client
 from swar._common.extras import require
@@ -21,8 +21,13 @@ from swar._common.frames import folded
 from swar._common.options import flag
 from swar._common.output import write_table
 from swar._common.plotting import save_figure
+from swar._data.attributes import side_tables
 from swar._data.interactions import as_interactions
-from swar._evaluation.metrics import DEFAULT_METRICS
+from swar._evaluation.contest import Contest
+from swar._evaluation.judging import candidate_ids
+from swar._evaluation.metrics import DEFAULT_METRICS, parse_metrics
+from swar._evaluation.report import LEVEL, SAMPLE_USERS, write_report
+from swar._models.fitting import fitted_state
 from swar._paper.experiments import paper_methods
 from swar._paper.nameling import METRIC, PUBLISHED, TARGET_EVENT
 from swar._scoring.antecedents import as_text
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+REPORT_SUFFIXES = (".html", ".htm")
 DEMO_HISTORY = 5  # names; enough for several rules, and few enough to read
 
 
@@ -64,17 +70,23 @@ def _show(title: str, table: pd.DataFrame) -> None:
 
 
 def recommend(args: Namespace) -> None:
-    model, schema = inputs.fitted_model(args)
+    model, schema = placements.fitted_model(args)
     options = {
         "items": inputs.read_candidates(args, schema),
         "exclude": inputs.read_exclusions(args, schema),
+        "boost": placements.read_boost(args, schema),
+        "max_per": args.max_per and dict(args.max_per),
         **given(args, ["n", "exclude_seen", "fill", "reasons"]),
     }
     if args.history:
-        inputs.refuse(args, ["on_unknown", "scheduler"], "to --history")
+        inputs.refuse(args, ["on_unknown", "scheduler", "recent", "candidates"], "to --history")
         _write(args, model.recommend_for(inputs.typed_items(schema, args.history), **options))
         return
     options |= given(args, ["on_unknown"])
+    options["recent"] = placements.read_later_log(args, args.recent, schema)
+    if args.candidates:
+        inputs.refuse(args, ["items"], "with --candidates")
+        options["items"] = inputs.read_pairs(args, args.candidates, schema)
     users = inputs.read_users(args, schema)
     with cluster_client(args) as client:
         batches: Any = model.recommend_batches(users, client=client, **options)
@@ -82,46 +94,84 @@ def recommend(args: Namespace) -> None:
             write_table(map(as_text, batches), args.output, raw=args.raw)
 
 
+def score(args: Namespace) -> None:
+    model, schema = placements.fitted_model(args)
+    with cluster_client(args) as client:
+        scored = model.score(
+            inputs.read_pairs(args, args.pairs, schema),
+            recent=placements.read_later_log(args, args.recent, schema),
+            boost=placements.read_boost(args, schema),
+            client=client,
+            **given(args, ["on_unknown"]),
+        )
+    _write(args, scored)
+
+
+def similar(args: Namespace) -> None:
+    model, schema = placements.fitted_model(args)
+    lists = model.similar_items(
+        args.item and inputs.typed(schema.items, args.item),
+        candidates=inputs.read_candidates(args, schema),
+        exclude=inputs.read_exclusions(args, schema),
+        **given(args, ["n", "sort_by", "on_unknown"]),
+    )
+    _write(args, lists)
+
+
 def fit(args: Namespace) -> None:
-    model, log = inputs.model_and_log(args)
-    model.fit(log).save(args.output)
-    print(f"saved {model!r} of {as_interactions(log)!r} to {args.output}", file=sys.stderr)
+    model, _ = placements.fitted_model(args)
+    model.save(args.output)
+    log = as_interactions(fitted_state(model).indexer.log)
+    print(f"saved {model!r} of {log!r} to {args.output}", file=sys.stderr)
 
 
 def evaluate(args: Namespace) -> None:
     _check_plot(args)
+    if args.report and Path(args.report).suffix.lower() not in REPORT_SUFFIXES:
+        raise ValueError(f"--report {args.report} must end in .html")
+    metrics = parse_metrics(args.metrics or DEFAULT_METRICS)
     model, log = inputs.model_and_log(args)
-    items = inputs.read_candidates(args, log.schema)
-    train, test = inputs.train_and_test(args, log, model.target_events, items)
-    models: dict[str, Any] = {type(model).__name__: model}
+    tables = placements.read_tables(args, log, model)
+    items = candidate_ids(inputs.read_candidates(args, tables.widened(log.schema)))
+    folds = placements.test_folds(args, log, model.target_events, items, tables)
+    folds = [fold.limited_to(items) for fold in folds]
+    name = type(model).__name__
+    models: dict[str, Any] = {name: model}
     if args.compare:
         models |= paper_methods(target_events=model.target_events, n_jobs=args.n_jobs)
     models |= {path: inputs.read_lists(args, path, log.schema) for path in args.lists}
     with cluster_client(args) as client:
-        table = swar.compare(
-            models,
-            train,
-            test,
-            metrics=args.metrics or DEFAULT_METRICS,
-            items=items,
-            exclude_seen=args.exclude_seen,
-            client=client,
-        )
+        contest = Contest(models, metrics, args.exclude_seen, tables, client)
+        rounds = contest.run(folds, SAMPLE_USERS if args.report else 0)
+    table = contest.table(rounds, name, LEVEL)
     if len(table) == 1:
         table = table.loc[:, :"cold_users"]
     _write(args, table.reset_index())
+    if args.per_user:
+        write_table(contest.user_table(rounds), args.per_user, raw=args.raw)
+    if args.report:
+        title = f"Evaluation of {Path(args.source).name}"
+        write_report(args.report, title, contest, folds, rounds)
     if args.plot:
         _save_plot(args, swar.plot_comparison(table))
 
 
 def tune(args: Namespace) -> None:
-    log = inputs.read_log(args, args.source)
+    log, fixed = inputs.read_log(args, args.source), model_options(args)
+    attributes = placements.read_attributes(args, log)
+    search = given(args, ["metric", "validation", "budget", "exclude_seen"])
+    if args.validation == "rolling":
+        search["validation"] = placements.rolling_folds(args, log, fixed.get("target_events"))
+    else:
+        inputs.refuse(args, placements.ROLLING_FLAGS, "without --validation rolling")
     model = swar.tune(
         log,
         random_state=args.seed,
-        items=inputs.read_candidates(args, log.schema),
-        **given(args, ["metric", "validation", "budget", "exclude_seen"]),
-        **model_options(args),
+        items=inputs.read_candidates(args, side_tables(**attributes).widened(log.schema)),
+        item_attributes=attributes["items"],
+        user_attributes=attributes["users"],
+        **search,
+        **fixed,
     )
     if args.output:
         model.save(args.output)
@@ -152,12 +202,16 @@ def _as_flags(options: dict[str, Any]) -> list[str]:
 
 def explain(args: Namespace) -> None:
     _check_plot(args)
-    model, schema = inputs.fitted_model(args)
+    model, schema = placements.fitted_model(args)
     [item] = inputs.typed(schema.items, [args.item])
+    boost = placements.read_boost(args, schema)
     if args.history:
-        explanation = model.explain_for(inputs.typed_items(schema, args.history), item)
+        inputs.refuse(args, ["recent"], "to --history")
+        explanation = model.explain_for(inputs.typed_items(schema, args.history), item, boost=boost)
     else:
-        explanation = model.explain(inputs.typed(schema.users, [args.user])[0], item)
+        [user] = inputs.typed(schema.users, [args.user])
+        recent = placements.read_later_log(args, args.recent, schema)
+        explanation = model.explain(user, item, recent=recent, boost=boost)
     _write(args, explanation)
     if args.plot:
         _save_plot(args, swar.plot_explanation(explanation))
@@ -170,7 +224,7 @@ def rules(args: Namespace) -> None:
     if args.per_item:
         unused = filters | given(args, ["items", "items_col"])
         inputs.refuse(Namespace(**unused), unused, "to --per-item")
-    model, schema = inputs.fitted_model(args)
+    model, schema = placements.fitted_model(args)
     if args.per_item:
         sources = args.item and inputs.typed(schema.items, args.item)
         _write(args, model.similar_items(sources, **given(args, ["n"])))

@@ -1,7 +1,7 @@
 """Groups of flags that several commands share."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from swar._common.cli import add_table_options
@@ -21,6 +21,11 @@ METHODS = {
     "item-cf": "ItemCF",
     "popularity": "Popularity",
 }
+ATTRIBUTE_KINDS = {
+    "columns": "its columns of categories (default: all)",
+    "numeric": "its columns of numbers, which go into bands",
+    "text": "its columns of text, which are cut into words",
+}
 # A flag that takes a list adds to it when repeated.
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -34,11 +39,16 @@ def number_or_text(text: str) -> int | float | str:
     return text
 
 
-def _event_weight(text: str) -> tuple[str, float]:
-    event, _, weight = text.rpartition("=")
-    if not event or isinstance(number_or_text(weight), str):
-        raise ArgumentTypeError(f"write TYPE=WEIGHT, such as buy=3, not {text!r}")
-    return event, float(weight)
+def _setting(form: str, example: str) -> dict[str, Any]:
+    """A flag that takes several names, each with a number."""
+
+    def parse(text: str) -> tuple[str, Any]:
+        name, _, number = text.rpartition("=")
+        if not name or isinstance(number_or_text(number), str):
+            raise ArgumentTypeError(f"write {form}, such as {example}, not {text!r}")
+        return name, number_or_text(number)
+
+    return {**SEVERAL, "type": parse, "metavar": form}
 
 
 def _number(help: str) -> dict[str, Any]:
@@ -75,10 +85,25 @@ MODEL_FLAGS: dict[str, dict[str, Any]] = {
     "momentum_power": _number("the strength of momentum (default: 1)"),
     "sequence_half_life": _number("favours what neighbours took soon after the antecedent"),
     "sequence_floor": _number("what their other items still count (default: 0)"),
+    "sequence_lookback": _number("what an item taken before the antecedent counts (default: 0)"),
+    "vote_half_life": _number("a neighbour's items fade by half in so many of their times"),
+    "attribute_weight": _number("the weight of an item's likeness to the history"),
+    "attribute_lift": _number("how much that likeness multiplies the rules' score"),
+    "attribute_half_life": _number("in the likeness, a history fades by half in so many times"),
+    "attribute_power": _number("sharpens a history's attributes (default: 1)"),
+    "attribute_idf_power": _number("discounts common attributes (default: 1)"),
+    "attribute_length_penalty": _number("discounts items with many attributes (default: 1)"),
+    "attribute_hub_penalty": _number("discounts items that are like many others"),
+    "attribute_popularity_power": _number("favours the popular among alike items"),
+    "max_attributes": _count("only a history's heaviest attributes count"),
+    "user_attribute_weight": _number("the weight of a user's attribute (default: 1)"),
+    "repeat_weight": _number("the weight of what the user took before (default: 0)"),
+    "repeat_half_life": _number("a taking fades by half in so many of the user's times"),
+    "repeat_rate_power": _number("favours items that people take again (default: 0.5)"),
+    "popularity_half_life": _duration("popular items are those of about this time"),
+    "now": {"type": number_or_text, "metavar": "TIME", "help": "(default: the log's last time)"},
     "event_weights": {
-        **SEVERAL,
-        "type": _event_weight,
-        "metavar": "TYPE=WEIGHT",
+        **_setting("TYPE=WEIGHT", "buy=3"),
         "help": "weighs the features of each event type",
     },
     "max_history": _count("keeps only each user's latest features"),
@@ -104,6 +129,13 @@ def add_source(parser: ArgumentParser, *, or_model: bool = True) -> None:
         group.add_argument(f"--{role}-col", metavar="C", help=help)
     group.add_argument("--baskets", action="store_true", help="the file has one basket a line")
     add_table_options(parser)
+    for role in ("item", "user"):
+        group, name = parser.add_argument_group(f"the {role}s' attributes"), f"--{role}-attributes"
+        group.add_argument(name, metavar="FILE", help=f"a table with a row or more for each {role}")
+        group.add_argument(f"{name}-id", metavar="C", help="its ids (default: named as in the log)")
+        for kind, help in ATTRIBUTE_KINDS.items():
+            group.add_argument(f"{name}-{kind}", **SEVERAL, metavar="C", help=help)
+        group.add_argument(f"{name}-weight", metavar="C", help="its column of counts")
 
 
 def add_model_flags(parser: ArgumentParser, names: Iterable[str] = MODEL_FLAGS) -> None:
@@ -124,7 +156,9 @@ def model_options(args: Namespace) -> dict[str, Any]:
     if options.get("similarity") == "none":
         options["similarity"] = None
     if "event_weights" in options:
-        options["event_weights"] = dict(options["event_weights"])
+        options["event_weights"] = {
+            name: float(weight) for name, weight in options["event_weights"]
+        }
     return options
 
 
@@ -140,3 +174,31 @@ def add_candidate_flags(parser: ArgumentParser, *, seen: bool = True) -> None:
             default=True,
             help="whether to leave out the items that a user has taken",
         )
+
+
+def add_recent(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--recent", metavar="FILE", help="events since the fit, with the log's columns"
+    )
+
+
+def add_boost(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--boost", **_setting("ITEM=FACTOR", "tea=1.5"), help="multiplies scores")
+    either.add_argument("--boosts", metavar="FILE", help="the same from a table of item and boost")
+
+
+def add_max_per(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-per", **_setting("COLUMN=N", "brand=2"), help="items of a list that share a value"
+    )
+
+
+def add_on_unknown(parser: ArgumentParser, subject: str) -> None:
+    choices = ("raise", "skip", "popular")
+    parser.add_argument("--on-unknown", choices=choices, help=f"for {subject} that is not known")
+
+
+def add_rolling(add_argument: Callable[..., object]) -> None:
+    add_argument("--folds", **_count("rolling: the number of periods (default: 3)"))
+    add_argument("--horizon", **_duration("rolling: the length of each (default: '30 days')"))

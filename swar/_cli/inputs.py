@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import swar
@@ -20,18 +19,17 @@ from swar._common.paths import check_not_input, check_writable
 from swar._common.tables import Table, read_table
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Ids
-from swar._data.interactions import as_interactions, as_log
+from swar._data.interactions import as_log
 from swar._data.log import Log
 from swar._data.schema import Schema
-from swar._models.base import Recommender, fitted_state
+from swar._models.base import Recommender
+from swar._models.fitting import fitted_state
 
 COLUMN_FLAGS = [f"{role}_col" for role in COLUMNS]
-INPUT_FLAGS = ("source", "like", "items", "users", "exclude", "test", "names")
-SPLIT_FLAGS = {
-    "last": {"hold_out": "n", "min_items": "min_items", "ties": "ties"},
-    "time": {"at": "at"},
-    "random": {"test_fraction": "test_fraction", "seed": "random_state"},
-}
+INPUT_FLAGS = (
+    *("source", "like", "items", "users", "exclude", "test", "names", "recent", "candidates"),
+    *("pairs", "boosts", "item_attributes", "user_attributes"),
+)
 
 
 def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
@@ -45,12 +43,12 @@ def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
 def check_outputs(args: Namespace) -> None:
     """Before the work, not after it. Only a saved model may be replaced, and only by a model."""
     inputs = [*given(args, INPUT_FLAGS).values(), *getattr(args, "lists", ())]
-    outputs = given(args, ["output", "trials", "plot"])
+    outputs = given(args, ["output", "trials", "plot", "report", "per_user"])
     if len(set(map(check_writable, outputs.values()))) < len(outputs):
         raise ValueError(f"{' and '.join(map(flag, outputs))} name the same file")
     for name, path in outputs.items():
         saves_model = name == "output" and args.command in ("fit", "tune")
-        if not saves_model and name != "plot":
+        if not saves_model and name not in ("plot", "report"):
             check_table_format(path)
         if not (saves_model and is_model_file(path)):
             check_not_input(path, *inputs)
@@ -75,7 +73,7 @@ def model_and_log(args: Namespace) -> tuple[Recommender, Log]:
     saved = is_model_file(args.source)
     if saved:
         refuse(args, ["method", "like"], "to a saved model")
-        if not getattr(args, "test", None):
+        if not given(args, ["test", "recent"]):
             _refuse_log_flags(args)
         model = swar.load(args.source)
     elif getattr(args, "like", None):
@@ -86,11 +84,6 @@ def model_and_log(args: Namespace) -> tuple[Recommender, Log]:
     return model, fitted_state(model).indexer.log if saved else read_log(args, args.source)
 
 
-def fitted_model(args: Namespace) -> tuple[Recommender, Schema]:
-    model, log = model_and_log(args)
-    return model.fit(log), log.schema
-
-
 def _refuse_log_flags(args: Namespace) -> None:
     """The user and item columns and the encoding still describe the lists of ids."""
     plain = Notation(encoding=args.encoding)
@@ -98,42 +91,6 @@ def _refuse_log_flags(args: Namespace) -> None:
     unused = [*given(args, COLUMN_FLAGS[2:]), *changed, *["baskets"] * args.baskets]
     if unused:
         raise ValueError(f"{flag(unused[0])} describes a log, but {args.source} is a saved model")
-
-
-def train_and_test(args: Namespace, log: Log, target_events: Any, items: Any) -> tuple[Any, Any]:
-    if args.test:
-        refuse(args, [name for names in SPLIT_FLAGS.values() for name in names], "with --test")
-        test = read_log(args, args.test)
-        test = test.select(_target_rows(test, target_events))
-        return log, as_ids_of(log.schema, as_interactions(test).to_frame()[["user", "item"]])
-    implied = [kind for kind, names in SPLIT_FLAGS.items() if given(args, names)]
-    kind = args.split or [*implied, "random" if log.time is None else "last"][0]
-    for other in implied:
-        if other != kind:
-            refuse(args, SPLIT_FLAGS[other], f"to --split {kind}")
-    options = {
-        SPLIT_FLAGS[kind][name]: value for name, value in given(args, SPLIT_FLAGS[kind]).items()
-    }
-    if kind == "time" and not options:
-        raise ValueError("--split time needs --at, the first time of the test set")
-    if kind == "last":
-        options["items"] = items
-    train, test = getattr(swar, f"split_{kind}")(log, event=target_events, **options)
-    if not len(test) or not len(train):
-        raise ValueError(
-            f"--split {kind} leaves {len(train):,} training and {len(test):,} test rows; "
-            "try another split, or with --split last change --min-items or --ties"
-        )
-    return train, test
-
-
-def _target_rows(test: Log, target_events: Any) -> np.ndarray:
-    """A short test file may lack a rare target event, though not all of them."""
-    if target_events is not None and test.event is not None:
-        rows = test.event.is_in(target_events)
-        if rows.any():
-            return rows
-    return test.has_event(target_events, "target_events")
 
 
 def typed(ids: Ids, texts: Iterable[str]) -> list[Any]:
@@ -160,7 +117,7 @@ def read_candidates(args: Namespace, schema: Schema) -> list[Any] | None:
     if args.items is None:
         refuse(args, ["items_col"], "without --items")
         return None
-    table = _read_side_table(args, args.items)
+    table = read_side_table(args, args.items)
     column = table.find(args.items_col) if args.items_col else _id_column(args, table, "item")
     items = _listed_ids(table, column, schema.items, args.items)
     if not schema.items.mask(items).any():
@@ -171,19 +128,19 @@ def read_candidates(args: Namespace, schema: Schema) -> list[Any] | None:
 def read_users(args: Namespace, schema: Schema) -> list[Any] | None:
     if args.users is None:
         return None if args.user is None else typed(schema.users, args.user)
-    table = _read_side_table(args, args.users)
+    table = read_side_table(args, args.users)
     return _listed_ids(table, _id_column(args, table, "user"), schema.users, args.users)
 
 
 def read_exclusions(args: Namespace, schema: Schema) -> Any:
     if args.exclude is None or _is_empty_file(args.exclude):
         return None
-    table = _read_side_table(args, args.exclude)
+    table = read_side_table(args, args.exclude)
     if _id_column(args, table, "user"):
         return _pairs(args, table, schema, args.exclude).dropna()
     if len(table.columns) == 1:
         return _listed_ids(table, _id_column(args, table, "item"), schema.items, args.exclude)
-    items = table.text(_needed_column(args, table, "item", args.exclude)).dropna()
+    items = table.text(needed_column(args, table, "item", args.exclude)).dropna()
     warn(
         f"{args.exclude} has no column of users, so its items are left out for everyone; "
         "to exclude pairs, name that column 'user' or as in the log"
@@ -195,12 +152,16 @@ def _is_empty_file(path: str) -> bool:
     return Path(path).is_file() and not Path(path).stat().st_size
 
 
+def read_pairs(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
+    return _pairs(args, read_side_table(args, path), schema, path)
+
+
 def read_lists(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
-    table = _read_side_table(args, path)
+    table = read_side_table(args, path)
     return _pairs(args, table, schema, path).assign(rank=table.numbers("rank"))
 
 
-def _read_side_table(args: Namespace, path: str) -> Table:
+def read_side_table(args: Namespace, path: str) -> Table:
     is_text = Path(path).suffix.lower() not in EXCEL_SUFFIXES + PARQUET_SUFFIXES
     return read_table(path, encoding=args.encoding if is_text else None)
 
@@ -212,7 +173,7 @@ def _id_column(args: Namespace, table: Table, role: str) -> str | None:
     return matches[0] if matches else None
 
 
-def _needed_column(args: Namespace, table: Table, role: str, path: str) -> str:
+def needed_column(args: Namespace, table: Table, role: str, path: str) -> str:
     if (column := _id_column(args, table, role)) is None:
         raise ValueError(
             f"{path} has the columns {listed(table.columns)}; it needs a header that names its "
@@ -223,7 +184,7 @@ def _needed_column(args: Namespace, table: Table, role: str, path: str) -> str:
 
 def _pairs(args: Namespace, table: Table, schema: Schema, path: str) -> pd.DataFrame:
     columns = {
-        role: table.text(_needed_column(args, table, role, path)) for role in ("user", "item")
+        role: table.text(needed_column(args, table, role, path)) for role in ("user", "item")
     }
     return as_ids_of(schema, pd.DataFrame(columns))
 

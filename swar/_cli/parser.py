@@ -9,7 +9,7 @@ from swar import __version__
 from swar._cli.flags import SEVERAL, number_or_text
 from swar._common.cli import Parser, add_output_options, add_parallel_options
 
-SPLITS = ("last", "time", "random")
+SPLITS = ("last", "time", "random", "session", "basket", "new_items", "rolling")
 
 
 def build_parser() -> ArgumentParser:
@@ -51,12 +51,42 @@ def _recommend(parser: ArgumentParser) -> None:
         default=True,
         help="whether popular items complete a short list",
     )
-    parser.add_argument(
-        "--on-unknown", choices=("raise", "skip", "popular"), help="for a user not in the log"
-    )
+    parser.add_argument("--candidates", metavar="FILE", help="a table of each user's own items")
+    flags.add_recent(parser)
+    flags.add_boost(parser)
+    flags.add_max_per(parser)
+    flags.add_on_unknown(parser, "a user")
     flags.add_model_choice(parser)
     add_output_options(parser)
     add_parallel_options(parser)
+
+
+def _score(parser: ArgumentParser) -> None:
+    """score given pairs of a user and an item"""
+    flags.add_source(parser)
+    parser.add_argument("--pairs", required=True, metavar="FILE", help="a table of user and item")
+    flags.add_recent(parser)
+    flags.add_boost(parser)
+    flags.add_on_unknown(parser, "a user")
+    flags.add_model_choice(parser)
+    add_output_options(parser)
+    add_parallel_options(parser)
+
+
+def _similar(parser: ArgumentParser) -> None:
+    """write each item's most similar items, as for its page"""
+    flags.add_source(parser)
+    parser.add_argument("--item", **SEVERAL, metavar="ID", help="only for these items")
+    parser.add_argument("-n", type=int, default=10, help="items for each (default: 10)")
+    parser.add_argument(
+        "--sort-by", choices=("cosine", "confidence"), default="cosine", help="(default: cosine)"
+    )
+    flags.add_candidate_flags(parser, seen=False)
+    parser.add_argument("--exclude", metavar="FILE", help="items to leave out")
+    flags.add_on_unknown(parser, "an item")
+    flags.add_model_flags(parser, ["target_events", "adjustment"])
+    add_output_options(parser)
+    add_parallel_options(parser, scheduler=False)
 
 
 def _fit(parser: ArgumentParser) -> None:
@@ -76,6 +106,9 @@ def _evaluate(parser: ArgumentParser) -> None:
         "--lists", **SEVERAL, default=[], metavar="FILE", help="add tables of user, item and rank"
     )
     _add_plot(parser, "the first metric")
+    parser.add_argument("--report", metavar="FILE", help="write an HTML page, with sample lists")
+    parser.add_argument("--per-user", metavar="FILE", help="write each test user's metrics")
+    flags.add_recent(parser)
     group = parser.add_argument_group("the test set")
     either = group.add_mutually_exclusive_group()
     either.add_argument("--test", metavar="FILE", help="a second log with the same columns")
@@ -85,7 +118,8 @@ def _evaluate(parser: ArgumentParser) -> None:
     group.add_argument("--ties", choices=("together", "row"), help="last: for equal times")
     group.add_argument("--at", type=number_or_text, metavar="TIME", help="time: where to cut")
     group.add_argument("--test-fraction", type=float, metavar="X", help="random: (default: 0.2)")
-    group.add_argument("--seed", type=int, help="random: the seed (default: 0)")
+    group.add_argument("--seed", type=int, help="random, new_items: the seed (default: 0)")
+    flags.add_rolling(group.add_argument)
     flags.add_model_choice(parser)
     add_output_options(parser)
     add_parallel_options(parser)
@@ -98,6 +132,7 @@ def _tune(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--validation", choices=SPLITS, help="the split (default: last with times, else random)"
     )
+    flags.add_rolling(parser.add_argument)
     parser.add_argument("--budget", type=int, metavar="N", help="trials (default: 5 an option)")
     _add_seed(parser)
     flags.add_candidate_flags(parser)
@@ -114,6 +149,8 @@ def _explain(parser: ArgumentParser) -> None:
     whom.add_argument("--user", metavar="ID", help="for this user")
     _add_history(whom.add_argument)
     parser.add_argument("--item", required=True, metavar="ID", help="the item to explain")
+    flags.add_recent(parser)
+    flags.add_boost(parser)
     _add_plot(parser, "the contributions")
     flags.add_model_choice(parser)
     add_output_options(parser)
@@ -165,6 +202,8 @@ def _add_plot(parser: ArgumentParser, subject: str) -> None:
 COMMANDS = {
     "demo": (_demo, ""),
     "recommend": (_recommend, "LOG_OR_MODEL"),
+    "score": (_score, "LOG_OR_MODEL --pairs FILE"),
+    "similar": (_similar, "LOG_OR_MODEL"),
     "fit": (_fit, "LOG_OR_MODEL -o MODEL"),
     "evaluate": (_evaluate, "LOG_OR_MODEL"),
     "tune": (_tune, "LOG"),

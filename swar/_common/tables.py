@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,6 +89,15 @@ class Table:
             # Programs differ in how they capitalise truth values.
             cell = f"(upper({cell}[1]) || lower({cell}[2:]))"
         return self._categories(cell, f"{cell} != ''")
+
+    def members(self, name: str) -> pd.Categorical | NDArray[np.object_]:
+        """As `text`, but a column of lists, in Parquet or JSON, gives each cell's members."""
+        cell = self._cell(name)
+        members = f"try_cast({cell} AS VARCHAR[])"
+        if self._source.names is None or self._any(f"{cell} != '' AND {members} IS NULL"):
+            return self.text(name)
+        lists = self._database.run(f"SELECT {members} FROM cells").fetchall()
+        return np.fromiter(map(itemgetter(0), lists), object)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A column as numbers, with NaN where one is missing."""

@@ -117,7 +117,7 @@ class Interactions:
         table = to_pandas(frame)
 
         def column(role: str, name: Any) -> pd.Series:
-            return _named_column(table, name, f"Name the {role} column with {role}=")
+            return named_column(table, name, f"Name the {role} column with {role}=")
 
         user_ids, item_ids = column("user", user), column("item", item)
         if user_ids.name == item_ids.name:
@@ -278,12 +278,12 @@ def as_log(data: LogLike) -> Log:
         )
     frame = to_pandas(data)
     for role in ("user", "item"):
-        _named_column(frame, role, f"Rename one, or use Interactions.from_frame(frame, {role}=...)")
+        named_column(frame, role, f"Rename one, or use Interactions.from_frame(frame, {role}=...)")
     present = [name for name in OPTIONAL_COLUMNS if matching_columns(frame.columns, name)]
     return as_log(Interactions.from_frame(frame, **{name: name for name in present}))
 
 
-def _named_column(frame: pd.DataFrame, name: Any, advice: str) -> pd.Series:
+def named_column(frame: pd.DataFrame, name: Any, advice: str) -> pd.Series:
     """`advice` ends the error for a name that the frame lacks."""
     if not isinstance(name, Hashable):
         raise TypeError(f"give a column by its name, not as a {type(name).__name__}")

@@ -13,7 +13,7 @@ from scipy import sparse
 from swar._common.warning import warn
 from swar._data.ids import MISSING, IdColumn, Ids
 from swar._data.schema import Schema
-from swar._data.times import is_dated
+from swar._data.times import far_future, is_dated
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +109,23 @@ class Log:
         counts = sparse.csr_array((np.ones(len(cells[0]), np.int64), cells), shape=shape)
         labels = np.concatenate([np.array([None]), self.label.ids.values])
         return labels[np.ravel(counts.argmax(axis=1))]
+
+    def warn_of_far_future(self) -> None:
+        rows = () if self.time is None else far_future(self.time)
+        if self.time is None or not len(rows):
+            return
+        users, items = (each.ids.values[each.codes[rows[:3]]] for each in (self.user, self.item))
+        named = "; ".join(
+            f"user {user!r}, item {item!r} at {time}"
+            for user, item, time in zip(
+                users.tolist(), items.tolist(), self.time[rows[:3]], strict=True
+            )
+        )
+        usual = np.delete(self.time, rows).max()
+        warn(
+            f"{len(rows):,} of {len(self):,} rows lie far in the future ({named}), so all the "
+            f"others count as old; mend them, or set now (--now) to {usual}"
+        )
 
     def _label_or_blanks(self) -> IdColumn:
         no_labels = Ids(np.empty(0, object), "label")

@@ -1,4 +1,4 @@
-"""Logs from files."""
+"""Logs and attributes from files."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import pandas as pd
 from swar._common.formats import SEPARATORS, open_text
 from swar._common.paths import PathLike
 from swar._common.tables import SEPARATOR_NAMES, Table, read_table
+from swar._data.attributes import Attributes, Names, name_list
 from swar._data.interactions import Interactions
 
 
@@ -155,3 +156,80 @@ def read_baskets(
     cells = cells[cells != ""]
     baskets = cells.index.factorize()[0]
     return Interactions.from_frame(pd.DataFrame({"user": baskets, "item": cells.array}))
+
+
+def read_attributes(
+    path: PathLike,
+    *,
+    id: str | int = "item",
+    columns: Names | None = None,
+    numeric: Names | None = None,
+    text: Names | None = None,
+    weight: str | int | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    skip: int = 0,
+    header: bool = True,
+) -> Attributes:
+    """Read the attributes of items or users from any file that `read_log` reads.
+
+    Ids are text. An id may have many rows, and a list in Parquet or JSON counts each member.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, with a row, or several, for each item or user.
+    id : str or int, default "item"
+        The column of ids.
+    columns : column name or list of them, optional
+        Each value of these is an attribute, also where it is a number. If none of `columns`,
+        `numeric` and `text` is given, it is every column but `id` and `weight`.
+    numeric : column name or list of them, optional
+        Columns of numbers, which go into at most ten bands of equally many values.
+    text : column name or list of them, optional
+        Columns that are cut into lower-case words of two or more letters or digits.
+    weight : str or int, optional
+        A column of counts, 0 or more, for each row's attributes.
+    sep : str, optional
+        The separator: one character, or "tab". None finds it.
+    encoding : str, optional
+        The text's encoding, such as "cp1252". None is UTF-8.
+    decimal : str, optional
+        The decimal mark, "." or ",". With either given, the other may group thousands.
+    skip : int, default 0
+        The number of lines above the header.
+    header : bool, default True
+        Whether the file has a header. Without one, the columns are 0, 1 and so on.
+
+    Returns
+    -------
+    Attributes
+        The table.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"sku": ["tea", "mug"], "price": [3, 8]}).to_csv("items.csv", index=False)
+    >>> swar.read_attributes("items.csv", id="sku", numeric=["price"])
+    <Attributes of 2 ids: 'price'>
+    """
+    table = read_table(path, sep=sep, encoding=encoding, decimal=decimal, skip=skip, header=header)
+    kinds = {"columns": columns, "numeric": numeric, "text": text}
+    return table_attributes(table, id, weight, kinds)
+
+
+def table_attributes(
+    table: Table, id: object, weight: object, kinds: dict[str, Any], typed: Any = None
+) -> Attributes:
+    """`kinds` has the names for columns, numeric and text. `typed` converts the ids."""
+    id = table.find(str(id))
+    weight = None if weight is None else table.find(str(weight))
+    names = {kind: [table.find(str(name)) for name in name_list(kinds[kind])] for kind in kinds}
+    if all(given is None for given in kinds.values()):
+        names["columns"] = [name for name in table.columns if name not in (id, weight)]
+    cells: dict[Any, Any] = {name: table.numbers(name) for name in names["numeric"]}
+    cells |= {name: table.members(name) for name in names["columns"] + names["text"]}
+    if weight is not None:
+        cells[weight] = table.numbers(weight)
+    cells[id] = table.text(id) if typed is None else table.text(id).map(typed, na_action="ignore")
+    return Attributes.from_frame(pd.DataFrame(cells), id=id, weight=weight, **names)

@@ -2,35 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
-import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from swar._common.frames import Name, is_frame
 from swar._common.options import check_flag, check_float
+from swar._data.attributes import AttributesLike, side_tables
 from swar._data.ids import IdsLike
 from swar._data.interactions import Frame, LogLike, as_log
-from swar._data.log import Log
-from swar._evaluation.judging import Judge, ranked_lists
-from swar._evaluation.metrics import DEFAULT_METRICS, Metric, parse_metrics
-from swar._models.base import Recommender, fitted_state
+from swar._evaluation.contest import Contest, Verdict, summary
+from swar._evaluation.folds import Fold, given_folds, is_fold_list
+from swar._evaluation.judging import Judge, candidate_ids
+from swar._evaluation.list_metrics import Past, check_measurable
+from swar._evaluation.metrics import DEFAULT_METRICS, parse_metrics
+from swar._models.base import Recommender
+from swar._models.fitting import fitted_state, warn_if_tuned_otherwise
 
 if TYPE_CHECKING:
     from distributed import Client
 
+Folds: TypeAlias = Sequence[tuple[LogLike, LogLike]]
 
+
+@overload
+def evaluate(
+    model: Recommender | Frame,
+    test: LogLike,
+    *,
+    metrics: str | Iterable[str] = ...,
+    recent: LogLike | None = ...,
+    items: IdsLike | None = ...,
+    exclude_seen: bool = ...,
+    per_user: Literal[False] = ...,
+    client: Client | None = ...,
+) -> dict[str, float]: ...
+@overload
+def evaluate(
+    model: Recommender | Frame,
+    test: LogLike,
+    *,
+    metrics: str | Iterable[str] = ...,
+    recent: LogLike | None = ...,
+    items: IdsLike | None = ...,
+    exclude_seen: bool = ...,
+    per_user: Literal[True],
+    client: Client | None = ...,
+) -> pd.DataFrame: ...
 def evaluate(
     model: Recommender | Frame,
     test: LogLike,
     *,
     metrics: str | Iterable[str] = DEFAULT_METRICS,
+    recent: LogLike | None = None,
     items: IdsLike | None = None,
     exclude_seen: bool = True,
+    per_user: bool = False,
     client: Client | None = None,
-) -> dict[str, float]:
+) -> dict[str, float] | pd.DataFrame:
     """Score a fitted model, or another library's lists, on the pairs of a test log.
 
     Test items that the model does not know are misses. A cold user is new to the model and gets its
@@ -43,20 +73,25 @@ def evaluate(
     test : Interactions, data frame or sparse matrix
         The held-out events. Every pair of a user and an item in them counts.
     metrics : str or list of str, default ("map@1000", "recall@20")
-        Each is precision, recall, map, ndcg, hit_rate, mrr or coverage, then @ and the length of
-        the list, such as "ndcg@10".
+        Each is precision, recall, map, ndcg, hit_rate, mrr, coverage, novelty, diversity or
+        repeat_share, then @ and the length of the list, such as "ndcg@10".
+    recent : Interactions, data frame or sparse matrix, optional
+        What the test users did between training and the test, as in `recommend`.
     items : id or list of ids, optional
         The candidates. Unknown ids are ignored, an empty list means none, and None means all.
     exclude_seen : bool, default True
         Whether a user's own target items are left out of the lists and of the truth. A frame does
         not say what was seen; `compare` knows.
+    per_user : bool, default False
+        Whether to give each user's values in place of the means. Coverage has none.
     client : distributed.Client, optional
         A Dask cluster to score on. None is this machine.
 
     Returns
     -------
-    dict
-        Each metric's mean over every test user, and the counts `users` and `cold_users`.
+    dict or pandas.DataFrame
+        Each metric's mean over every test user, and the counts `users` and `cold_users`. With
+        `per_user`, a frame of user and the metrics.
 
     Examples
     --------
@@ -70,18 +105,30 @@ def evaluate(
     chosen, test = parse_metrics(metrics), as_log(test)
     exclude_seen = check_flag("exclude_seen", exclude_seen)
     _check_contender(model)
-    seen = None
-    if exclude_seen and isinstance(model, Recommender):
-        seen = _seen_by([model], fitted_state(model).indexer.log)
-    return _Verdict(Judge(test, seen, items, exclude_seen), model, chosen, None, client).summary()
+    overall = [metric.name for metric in chosen if not metric.is_per_user]
+    if check_flag("per_user", per_user) and overall:
+        raise ValueError(f"{overall[0]} is of all lists together; leave it out with per_user=True")
+    later, past = None if recent is None else as_log(recent), None
+    if isinstance(model, Recommender):
+        indexer = fitted_state(model).indexer
+        warn_if_tuned_otherwise(model, exclude_seen)
+        past = Past.of([model.target_events], indexer.log, later, indexer.tables.items)
+    elif recent is not None:
+        raise ValueError("recent cannot change a frame of lists; compare takes it as seen")
+    check_measurable(chosen, past)
+    verdict = Verdict.of(Judge(test, past, items, exclude_seen, later), model, chosen, None, client)
+    return verdict.by_user(chosen) if per_user else summary([verdict], chosen)
 
 
 def compare(
     models: Mapping[Name, Recommender | Frame],
-    train: LogLike,
-    test: LogLike,
+    train: LogLike | Folds,
+    test: LogLike | None = None,
     *,
     metrics: str | Iterable[str] = DEFAULT_METRICS,
+    recent: LogLike | None = None,
+    item_attributes: AttributesLike | None = None,
+    user_attributes: AttributesLike | None = None,
     items: IdsLike | None = None,
     exclude_seen: bool = True,
     baseline: Name | None = None,
@@ -94,18 +141,22 @@ def compare(
     ----------
     models : dict
         For each name, a model, or another library's lists as a frame of user, item and rank.
-    train : Interactions, data frame or sparse matrix
+    train : Interactions, data frame, sparse matrix or list of folds
         The events to fit on. A frame has the columns user and item, and optionally event, time,
-        quantity and label.
-    test : Interactions, data frame or sparse matrix
+        quantity and label. Folds are pairs of (train, test), whose test users are pooled.
+    test : Interactions, data frame or sparse matrix, optional
         The held-out events. Every pair of a user and an item in them counts.
     metrics : str or list of str, default ("map@1000", "recall@20")
-        Each is precision, recall, map, ndcg, hit_rate, mrr or coverage, then @ and the length of
-        the list, such as "ndcg@10".
+        Each is precision, recall, map, ndcg, hit_rate, mrr, coverage, novelty, diversity or
+        repeat_share, then @ and the length of the list, such as "ndcg@10".
+    recent : Interactions, data frame or sparse matrix, optional
+        What the test users did between training and the test, as in `recommend`.
     items : id or list of ids, optional
         The candidates. Unknown ids are ignored, an empty list means none, and None means all.
     exclude_seen : bool, default True
         Whether a user's own target items are left out of the lists and of the truth.
+    item_attributes, user_attributes : Attributes or data frame, optional
+        What every model is fitted with. None is a fitted model's own.
     baseline : name, optional
         The model that the others are set against. None is the first.
     level : float, default 0.95
@@ -135,57 +186,17 @@ def compare(
     for model in models.values():
         _check_contender(model)
     chosen, level = parse_metrics(metrics), check_float("level", level, above=0, below=1)
-    train, test = as_log(train), as_log(test)
-    ours = [model for model in models.values() if isinstance(model, Recommender)]
-    seen = _seen_by(ours, train) if check_flag("exclude_seen", exclude_seen) else None
-    judge = Judge(test, seen, items, exclude_seen)
-
-    verdicts = {}
-    for name, model in models.items():
-        if isinstance(model, Recommender):
-            model = type(model)(**model.get_params()).fit(train)
-        verdicts[name] = _Verdict(judge, model, chosen, train, client)
-    rows = [
-        verdict.summary() | verdict.differences(verdicts[baseline], level)
-        for verdict in verdicts.values()
-    ]
-    return pd.DataFrame(rows, index=pd.Index(list(models), name="model", tupleize_cols=False))
-
-
-class _Verdict:
-    """How one model or frame fared."""
-
-    def __init__(
-        self, judge: Judge, model: Any, metrics: list[Metric], train: Log | None, client: Any
-    ) -> None:
-        self.metrics = metrics
-        if is_frame(model):
-            lists = ranked_lists(model)
-            self.hits = judge.hits_of_lists(lists, None if train is None else train.item.ids)
-            self.cold_users = judge.count_cold(lists.user.ids)
-        else:
-            self.hits = judge.hits_of_model(model, max(metric.k for metric in metrics), client)
-            self.cold_users = judge.count_cold(fitted_state(model).index.schema.users)
-
-    def summary(self) -> dict[str, float]:
-        means = {metric.name: metric.overall(self.hits) for metric in self.metrics}
-        return means | {"users": len(self.hits.truth_sizes), "cold_users": self.cold_users}
-
-    def differences(self, baseline: _Verdict, level: float) -> dict[str, float]:
-        columns: dict[str, float] = {}
-        for metric in self.metrics:
-            if metric.is_per_user:
-                gains = metric.by_user(self.hits) - metric.by_user(baseline.hits)
-                mean = gains.mean()
-                margin = stdtrit(len(gains) - 1, (1 + level) / 2) * standard_error(gains)
-                parts = {"diff": mean, "low": mean - margin, "high": mean + margin}
-                columns |= {f"{metric.name} {part}": value for part, value in parts.items()}
-        return columns
-
-
-def standard_error(values: np.ndarray) -> float:
-    """Of the mean; NaN for a single value."""
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
+    exclude_seen, items = check_flag("exclude_seen", exclude_seen), candidate_ids(items)
+    if not is_fold_list(train) and test is not None:
+        folds = [Fold(as_log(train), as_log(test), None if recent is None else as_log(recent))]
+    elif is_fold_list(train) and test is None and recent is None:
+        folds = given_folds(train)
+    else:
+        raise TypeError("give compare train and test, or a list of folds with no test or recent")
+    contest = Contest(
+        models, chosen, exclude_seen, side_tables(item_attributes, user_attributes), client
+    )
+    return contest.table(contest.run([fold.limited_to(items) for fold in folds]), baseline, level)
 
 
 def _check_contender(model: Any) -> None:
@@ -193,10 +204,3 @@ def _check_contender(model: Any) -> None:
         raise TypeError(
             f"expected a swar model or a frame of user, item and rank, not {type(model).__name__}"
         )
-
-
-def _seen_by(models: list[Recommender], train: Log) -> Log:
-    """The rows whose items one of the models will not recommend to their user again."""
-    targets = [train.has_event(model.target_events, "target_events") for model in models]
-    rows = np.any(targets, axis=0) if targets else True
-    return train if np.all(rows) else train.select(np.asarray(rows))

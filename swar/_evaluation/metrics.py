@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ class Hits:
     ranks: np.ndarray  # for each hit, from 1, ascending within a user
     truth_sizes: np.ndarray  # for each user, at least 1
     best_ranks: np.ndarray  # for each catalogue item, over all lists; past any k if in none
+    of_lists: dict[Metric, np.ndarray] = field(default_factory=dict)  # for each user
 
     def within(self, k: int) -> Hits:
         kept = self.ranks <= k
@@ -70,6 +71,7 @@ USER_METRICS: dict[str, Callable[[Hits, int], np.ndarray]] = {
     "mrr": reciprocal_rank,
 }
 COVERAGE = "coverage"
+LIST_METRICS = ("novelty", "diversity", "repeat_share")
 DEFAULT_METRICS = ("map@1000", "recall@20")
 
 
@@ -85,7 +87,7 @@ class Metric:
     def parse(cls, name: Any) -> Metric:
         if not isinstance(name, str):
             raise TypeError(f"a metric is text such as 'ndcg@10', not {name!r}")
-        kinds = [*USER_METRICS, COVERAGE]
+        kinds = [*USER_METRICS, COVERAGE, *LIST_METRICS]
         parts = re.fullmatch(r"(\w+)@([1-9][0-9]{0,8})", name.strip().lower())
         if not parts or parts[1] not in kinds:
             raise ValueError(
@@ -98,7 +100,13 @@ class Metric:
     def is_per_user(self) -> bool:
         return self.kind != COVERAGE
 
+    @property
+    def is_of_lists(self) -> bool:
+        return self.kind in LIST_METRICS
+
     def by_user(self, hits: Hits) -> np.ndarray:
+        if self.is_of_lists:
+            return hits.of_lists[self]
         return USER_METRICS[self.kind](hits.within(self.k), self.k)
 
     def overall(self, hits: Hits) -> float:

@@ -85,6 +85,9 @@ def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None 
     names = rules[find_column(rules.columns, "antecedent")].astype("string")
     if "label" in rules:
         names = rules["label"].astype("string").fillna(names)
+    if "source" in rules:
+        notes = " (" + rules["source"].astype("string").str.removeprefix("attribute: ") + ")"
+        names += notes.where(notes != " (rule)", "")
     shown = np.argsort(-np.abs(sizes), kind="stable")[:n]
     shown = shown[np.argsort(-sizes[shown], kind="stable")]
     labels, values = names.iloc[shown].fillna("popularity").tolist(), sizes[shown]

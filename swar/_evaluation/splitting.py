@@ -1,8 +1,6 @@
-"""Three ways to hold part of a log out for testing."""
+"""Ways to hold part of a log out for testing."""
 
 from __future__ import annotations
-
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -11,10 +9,11 @@ from swar._common.options import check_choice, check_float, check_int
 from swar._data.ids import IdsLike
 from swar._data.interactions import Interactions, LogLike, as_interactions, as_log
 from swar._data.log import Log
-from swar._data.times import is_dated, time_array
+from swar._data.times import Duration, Moment, duration_like, moment_like
 
-Moment = str | float | date | np.datetime64
 Split = tuple[Interactions, Interactions]
+
+MAX_ROLLING_FOLDS = 100
 
 
 def split_last(
@@ -121,21 +120,58 @@ def split_time(log: LogLike, *, at: Moment, event: IdsLike | None = None) -> Spl
     log = as_log(log)
     if log.time is None:
         raise ValueError("split_time needs times, but the log has none; name its time column")
-    try:
-        moment = time_array(pd.Series([at]))
-    except (ValueError, TypeError):
-        raise ValueError(
-            f"at must be a number, a date or ISO 8601 text such as '2024-03-31', not {at!r}"
-        ) from None
-    if is_dated(moment) != is_dated(log.time):
-        kind = "dates" if is_dated(log.time) else "numbers"
-        example = f", such as {log.time[0]}" if len(log) else ""
-        raise TypeError(f"at={at!r} has the wrong type: the log's times are {kind}{example}")
-    before = log.time < moment[0]
+    before = log.time < moment_like(log.time, "at", at)
     if before.all() or not before.any():
         span = f"runs from {log.time.min()} to {log.time.max()}" if len(log) else "is empty"
         raise ValueError(f"at={at!r} leaves one side empty: the log {span}")
     return _parts(log, before, ~before & log.has_event(event, "event"))
+
+
+def split_rolling(
+    log: LogLike, *, horizon: Duration = "30 days", n_folds: int = 3, event: IdsLike | None = None
+) -> list[Split]:
+    """Hold out each of the log's last periods in turn, and train on all that came before it.
+
+    Parameters
+    ----------
+    log : Interactions or data frame
+        The events, with their times.
+    horizon : str, timedelta or float, default "30 days"
+        The length of a period. For times that are numbers, a number is in their unit, and a
+        duration needs Unix seconds. The last period ends with the log's last time.
+    n_folds : int, default 3
+        The number of periods, at most 100.
+    event : event type or list of them, optional
+        The test sets keep only events of these types. None is any.
+
+    Returns
+    -------
+    list of (train, test)
+        The folds, the earliest first, for `compare` and `tune`.
+
+    Examples
+    --------
+    >>> log = pd.DataFrame({"user": 1, "item": list("ABCDEF"), "time": range(6)})
+    >>> [test.items.tolist() for _, test in swar.split_rolling(log, n_folds=2, horizon=2)]
+    [['C', 'D'], ['E', 'F']]
+    """
+    log, n_folds = as_log(log), check_int("n_folds", n_folds, minimum=1, maximum=MAX_ROLLING_FOLDS)
+    if log.time is None or not len(log):
+        raise ValueError("split_rolling needs times, but the log has none; name its time column")
+    log.warn_of_far_future()
+    last = log.schema.last_time
+    periods = (last - log.time).astype(np.float64) // duration_like(last, "horizon", horizon)
+    counted = log.has_event(event, "event")
+    folds = [
+        _parts(log, periods > period, (periods == period) & counted)
+        for period in reversed(range(n_folds))
+    ]
+    if not all(len(train) and len(test) for train, test in folds):
+        raise ValueError(
+            f"n_folds={n_folds} and horizon={horizon!r} leave one side of a fold empty: "
+            f"the log runs from {log.time.min()} to {last}"
+        )
+    return folds
 
 
 def split_random(

@@ -11,10 +11,16 @@ import numpy as np
 import pandas as pd
 
 from swar import _core
-from swar._data.ids import MISSING, Codes, IdColumn
+from swar._data.attribute_table import NO_TABLES, SideTables
+from swar._data.ids import MISSING, Codes, IdColumn, Ids
 from swar._data.log import Log
+from swar._index.catalogue import Catalogue, attribute_counts
 from swar._index.index import Index, Layout
 from swar._index.rows import Reals, Rows, tally
+
+UNTIMED_EXTRAS = ("takings", "repeat_rates")
+# A repeat rate is smoothed as if the item also had this many takings at the log's rate.
+REPEAT_PRIOR_TAKINGS = 10
 
 
 class Indexer:
@@ -23,8 +29,13 @@ class Indexer:
     The extras are the cached properties. An age is that in the entry's own user's history.
     """
 
-    def __init__(self, log: Log, layout: Layout) -> None:
-        self.log, self.layout = log, layout
+    def __init__(self, log: Log, layout: Layout, tables: SideTables = NO_TABLES) -> None:
+        self.log, self.layout, self.tables = log, layout, tables
+        # The same rows, numbered along with the ids that have only attributes.
+        wide = tables.widened(log.schema)
+        user, item = _renumbered(log.user, wide.users), _renumbered(log.item, wide.items)
+        log = replace(log, user=user, item=item)
+        self._wide = log
         self._feature_of_row, keys = _number_features(log)
         self._feature_count = len(keys)
         _check_sizes(users=len(log.user.ids), features=len(keys))
@@ -33,7 +44,7 @@ class Indexer:
         histories = self._capped(whole)
         event_count, item_count = log.schema.event_count, len(log.item.ids)
         items, events = np.divmod(keys, event_count)
-        target_of = self._target_items(keys)
+        self._target_of = target_of = self._target_items(keys)
         # Where each feature is its own target item, histories and targets are the same rows.
         plain = event_count == 1
         taken = histories if plain else histories.relabelled(target_of)
@@ -50,8 +61,20 @@ class Indexer:
         seen = whole.relabelled(ranks[target_of]).reordered(user_codes) if is_capped else targets
         del whole, taken  # lowers the peak
 
+        traits = catalogue = self._trait_rows = None
+        if tables.items is not None:
+            owners = ranks[tables.items.owner.codes_in(log.item.ids)]
+            catalogue = Catalogue.of(tables.items, owners, item_count)
+        if tables.users is not None:
+            owners = _inverse(user_codes)[tables.users.owner.codes_in(log.user.ids)]
+            traits, held = attribute_counts(tables.users, owners, len(user_codes))
+            self._trait_rows = Rows(held.offsets, held.columns + np.int32(len(keys)))
+            histories = histories.joined(self._trait_rows)
+            keys = np.append(keys, (item_count + np.arange(len(traits.values))) * event_count)
+            _check_sizes(features=len(keys))
+
         takers = targets.transposed(item_count)
-        holders = takers if plain else histories.transposed(len(keys))
+        holders = takers if histories is targets else histories.transposed(len(keys))
         self._index = Index(
             schema=log.schema,
             layout=layout,
@@ -69,18 +92,20 @@ class Indexer:
             takers=takers,
             seen=seen,
             extras={},
+            catalogue=catalogue,
+            traits=traits,
         )
 
     def index(self, extras: Iterable[str]) -> Index:
-        """The index with the named extras. They all come from times, so some logs give none."""
+        """The index with the named extras. Most come from times, so some logs lack them."""
         if self.log.time is None:
-            return self._index
+            extras = [name for name in extras if name in UNTIMED_EXTRAS]
         return replace(self._index, extras={name: getattr(self, name) for name in extras})
 
     @cached_property
     def feature_ages(self) -> Reals:
-        """age_a, beside `histories.columns`."""
-        return self._by_feature(_with_ages(*self._by_user(self._times)))
+        """age_a, beside `histories.columns`. A user's attributes do not age."""
+        return self._by_feature(Rows.aged(*self._by_user(self._times)))
 
     @cached_property
     def last_taken(self) -> Reals:
@@ -96,7 +121,7 @@ class Indexer:
     def holder_ages(self) -> Codes:
         """Beside `holders.columns`."""
         aged = self._index.histories._replace(values=self.feature_ages)
-        return self._sampled(aged.transposed(self._feature_count)).reals.astype(np.int32)
+        return self._sampled(aged.transposed(len(self._index.supports))).reals.astype(np.int32)
 
     @cached_property
     def target_ages(self) -> Codes:
@@ -107,17 +132,35 @@ class Indexer:
     def taker_ages(self) -> Codes:
         """Beside `takers.columns`."""
         aged = self._index.targets._replace(values=self.target_ages.astype(np.float64))
-        return aged.transposed(len(self.log.item.ids)).reals.astype(np.int32)
+        return aged.transposed(len(self._index.item_codes)).reals.astype(np.int32)
+
+    @cached_property
+    def takings(self) -> Rows:
+        """By user, an item rank and an age for each time of taking it; without times, each row."""
+        index, timed = self._index, self.log.time is not None
+        events = self._by_user(self._times if timed else None)[0]
+        events = events.aged(events) if timed else events
+        ranks = index.item_ranks[self._target_of][events.columns]
+        takings = events._replace(columns=ranks).where(ranks != MISSING)
+        return (takings.distinct(each_age=True) if timed else takings).reordered(index.user_codes)
+
+    @cached_property
+    def repeat_rates(self) -> Reals:
+        """By rank, the smoothed share of an item's takings that were not a user's first."""
+        takings = tally(self.takings.columns, len(self._index.item_codes))
+        repeats = takings - tally(self._index.seen.columns, len(takings))
+        overall = (repeats.sum() + 1) / (takings.sum() + 2)
+        return (repeats + REPEAT_PRIOR_TAKINGS * overall) / (takings + REPEAT_PRIOR_TAKINGS)
 
     @property
     def _times(self) -> Reals:
         """By row, counted from the log's last time; dates are in microseconds."""
-        return (self.log.time - self.log.schema.last_time).astype(np.float64)
+        return (self.log.time - self._wide.schema.last_time).astype(np.float64)
 
     def _by_user(self, values: Reals | None) -> tuple[Rows, Rows]:
         """Each user's rows as features, and their distinct features with the largest value."""
-        shape = len(self.log.user.ids), self._feature_count
-        events = Rows.sorted(self.log.user.codes, self._feature_of_row, shape, values)
+        shape = len(self._wide.user.ids), self._feature_count
+        events = Rows.sorted(self._wide.user.codes, self._feature_of_row, shape, values)
         return events, events.relabelled(np.arange(shape[1], dtype=np.int32))
 
     def _mark_latest(self, whole: Rows) -> np.ndarray | None:
@@ -125,7 +168,7 @@ class Indexer:
         limit = self.layout.max_history
         if limit is None or whole.longest() <= limit:
             return None
-        aged = whole if self.log.time is None else _with_ages(*self._by_user(self._times))
+        aged = whole if self.log.time is None else Rows.aged(*self._by_user(self._times))
         return aged.youngest(limit)
 
     def _capped(self, whole: Rows) -> Rows:
@@ -140,7 +183,8 @@ class Indexer:
 
     def _by_feature(self, whole: Rows) -> Reals:
         """From each user's distinct features, their values beside `histories.columns`."""
-        return self._capped(whole).reordered(self._index.user_codes).reals
+        rows = self._capped(whole).reordered(self._index.user_codes)
+        return (rows if self._trait_rows is None else rows.joined(self._trait_rows)).reals
 
     def _by_target(self, values: Reals) -> Reals:
         """From values beside `histories.columns`, the largest for each target."""
@@ -149,9 +193,14 @@ class Indexer:
 
     def _target_items(self, keys: np.ndarray) -> Codes:
         """The item in each feature's key, or MISSING if its event is no target."""
-        items, events = np.divmod(keys, self.log.schema.event_count)
-        is_target = np.isin(events, self.layout.target_codes(self.log.schema))
+        items, events = np.divmod(keys, self._wide.schema.event_count)
+        is_target = np.isin(events, self.layout.target_codes(self._wide.schema))
+        is_target &= items < len(self._wide.item.ids)
         return np.where(is_target, items, MISSING).astype(np.int32)
+
+
+def _renumbered(column: IdColumn, ids: Ids) -> IdColumn:
+    return IdColumn(ids, column.codes_in(ids))
 
 
 def _inverse(order: np.ndarray) -> Codes:
@@ -164,13 +213,6 @@ def _inverse(order: np.ndarray) -> Codes:
 def _sorted_with_places(keys: np.ndarray) -> tuple[np.ndarray, Codes]:
     order = np.argsort(keys)
     return keys[order], _inverse(order)[:-1]
-
-
-def _with_ages(events: Rows, latest: Rows) -> Rows:
-    """`latest`, with each last time replaced by the number of later times among `events`."""
-    ages = np.empty_like(latest.reals)
-    _core.count_later_times(events, latest, events.longest(), ages)
-    return latest._replace(values=ages)
 
 
 def _number_features(log: Log) -> tuple[Codes, np.ndarray]:

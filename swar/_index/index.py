@@ -2,6 +2,7 @@
 
 It is plain arrays with no tie to a log, so they may lie in memory or in a read-only mapped file.
 Items are numbered by rank (falling popularity, then id), and features by item rank, then event.
+The features that are users' attributes come last, with keys as if they were further items.
 Users are numbered by their most popular features. Those with near numbers then share most of
 their neighbours, which the kernels walk once for all of them and find close together in memory.
 """
@@ -14,6 +15,7 @@ import numpy as np
 
 from swar._data.ids import MISSING, Codes
 from swar._data.schema import Schema
+from swar._index.catalogue import Catalogue, Vocabulary
 from swar._index.rows import Rows
 
 
@@ -48,13 +50,21 @@ class Index:
     targets: Rows  # by user: the item ranks that they took
     takers: Rows  # the transpose of `targets`
     seen: Rows  # `targets`, and those that max_history drops
-    extras: Mapping[str, np.ndarray]  # what only some terms read; `Indexer` describes each
+    extras: Mapping[str, Any]  # what only some terms read; `Indexer` describes each
+    catalogue: Catalogue | None = None  # the items' attributes
+    traits: Vocabulary | None = None  # the users' attributes
+
+    @property
+    def first_trait(self) -> int:
+        """The first feature that is a user's attribute."""
+        return len(self.supports) - (0 if self.traits is None else len(self.traits.values))
 
     def find_features(self, ranks: np.ndarray, events: np.ndarray) -> np.ndarray:
         """The features of item ranks and event codes, MISSING where the log has none."""
         event_count = self.schema.event_count
         keys = np.where(events < event_count, ranks * event_count + events, MISSING)
         features = self.feature_keys.searchsorted(keys)
+        keys[ranks >= len(self.item_codes)] = MISSING
         features[self.feature_keys.take(features, mode="clip") != keys] = MISSING
         return features
 

@@ -55,6 +55,14 @@ class Rows(NamedTuple):
     def longest(self) -> int:
         return int(self.lengths().max(initial=0))
 
+    def sums(self) -> Reals:
+        """Of each row's values, which are 1 where it has none."""
+        lengths = self.lengths()
+        sums = lengths.astype(np.float64)
+        if self.values is not None and len(self.values):
+            sums[lengths > 0] = np.add.reduceat(self.values, self.offsets[:-1][lengths > 0])
+        return sums
+
     def transposed(self, count: int) -> Rows:
         """A row for each of `count` columns, listing in order the rows that hold it."""
         rows = np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), self.lengths())
@@ -75,10 +83,39 @@ class Rows(NamedTuple):
         return np.argsort(leading, kind="stable").astype(np.int32)
 
     def reordered(self, order: Codes) -> Rows:
-        """The same rows in another order."""
-        columns, values = np.empty_like(self.columns), _empty_like(self.values)
+        """Some or all of the rows, in another order. Row MISSING is empty."""
+        offsets = _offsets(self.offsets[1:][order] - self.offsets[order])
+        columns = np.empty(offsets[-1], np.int32)
+        values = None if self.values is None else np.empty(offsets[-1])
         _core.take_rows(self, order, columns, values)
-        return Rows(_offsets(self.lengths()[order]), columns, values)
+        return Rows(offsets, columns, values)
+
+    def joined(self, other: Rows) -> Rows:
+        """Each row followed by the same row of `other`. Where one side has no values they are 0."""
+        offsets = self.offsets + other.offsets
+        columns = np.empty(offsets[-1], np.int32)
+        values = None if self.values is None and other.values is None else np.empty(offsets[-1])
+        _core.join_rows(self, other, columns, values)
+        return Rows(offsets, columns, values)
+
+    def distinct(self, *, each_age: bool = False) -> Rows:
+        """Each row's columns, ascending: once at their least value (age), or once for each."""
+        offsets = np.zeros_like(self.offsets)
+        columns, ages = np.empty_like(self.columns), _empty_like(self.values)
+        _core.sort_entries(self, self.longest(), each_age, offsets, columns, ages)
+        size = offsets[-1]
+        return Rows(offsets, columns[:size], None if ages is None else ages[:size])
+
+    def where(self, kept: NDArray[np.bool_]) -> Rows:
+        """The marked entries."""
+        values = None if self.values is None else self.values[kept]
+        return Rows(_offsets(kept)[self.offsets], self.columns[kept], values)
+
+    def aged(self, latest: Rows) -> Rows:
+        """`latest`, with each time replaced by the number of later ones in the same row here."""
+        ages = np.empty_like(latest.reals)
+        _core.count_later_times(self, latest, self.longest(), ages)
+        return latest._replace(values=ages)
 
     def youngest(self, limit: int, *, same_draw: bool = False) -> NDArray[np.bool_]:
         """Marks each row's `limit` entries of least value (age). A fixed draw breaks ties."""
@@ -99,7 +136,7 @@ def tally(codes: Codes, count: int) -> NDArray[np.int64]:
     return counts
 
 
-def _offsets(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+def _offsets(lengths: np.ndarray) -> NDArray[np.int64]:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets

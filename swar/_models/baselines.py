@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from swar._data.ids import IdsLike
 from swar._data.schema import Schema
-from swar._models.base import Fitted, Recommender
+from swar._data.times import Duration, Moment
+from swar._models.base import Recommender
+from swar._models.fitting import Fitted
+from swar._models.time_options import duration, time_to
 from swar._scoring.scorer import PopularityScorer
 from swar._scoring.terms import Formula
 
@@ -81,6 +84,11 @@ class Popularity(Recommender):
     ----------
     target_events : event type or list of them, optional
         The event types that count as taking an item. None is any.
+    popularity_half_life : str, timedelta or float, optional
+        A taker counts half as much with every such duration, such as "7 days", since they last
+        took the item.
+    now : date, str or number, optional
+        The time from which durations count. None is the log's last. Later rows count as now.
     n_jobs : int, optional
         The number of threads. None or -1 is every core, and -2 all but one.
 
@@ -96,11 +104,21 @@ class Popularity(Recommender):
 
     _scorer_type = PopularityScorer
 
-    def __init__(self, *, target_events: IdsLike | None = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        target_events: IdsLike | None = None,
+        popularity_half_life: Duration | None = None,
+        now: Moment | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         super().__init__(target_events=target_events, n_jobs=n_jobs)
+        self.popularity_half_life = popularity_half_life
+        self.now = now
 
     def _formula(self, schema: Schema) -> Formula:
-        return Formula()
+        half_life = duration("popularity_half_life", self.popularity_half_life, schema, self.now)
+        return Formula(popularity_half_life=half_life, now=time_to(self.now, schema))
 
-    def _warn_of_surprises(self, state: Fitted) -> None:
+    def _warn_of_bots(self, state: Fitted) -> None:
         """A bot adds at most 1 to a score."""

@@ -49,9 +49,9 @@ class Estimator:
         return self
 
     def __repr__(self) -> str:
-        changed = [
-            f"{name}={getattr(self, name)!r}"
-            for name, default in self._defaults().items()
-            if repr(getattr(self, name)) != repr(default)
-        ]
+        changed = [f"{name}={getattr(self, name)!r}" for name in self._changed_options()]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _changed_options(self) -> list[str]:
+        defaults = self._defaults()
+        return [name for name in defaults if repr(getattr(self, name)) != repr(defaults[name])]

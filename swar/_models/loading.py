@@ -1,11 +1,12 @@
 """Opening a saved recommender of any kind."""
 
 from swar._common.model_file import read_model
-from swar._common.options import check_choice
+from swar._common.options import check_choice, check_flag
 from swar._common.paths import PathLike
-from swar._models.base import Recommender, fit_quietly
+from swar._models.base import Recommender
 from swar._models.baselines import ItemCF, Popularity, UserCF
-from swar._models.model_file import FORMAT, stored_log, stored_options
+from swar._models.fitting import fit_quietly
+from swar._models.model_file import FORMAT, stored_log, stored_options, stored_tables
 from swar._models.rule_recommender import RuleRecommender
 
 MODELS: dict[str, type[Recommender]] = {
@@ -38,4 +39,7 @@ def load(path: PathLike) -> Recommender:
     """
     with read_model(path, FORMAT) as stored:
         kind = MODELS[check_choice("its model", stored.header["model"], MODELS)]
-        return fit_quietly(kind(**stored_options(stored)), stored_log(stored))
+        model = kind(**stored_options(stored))
+        if (tuned := stored.header["exclude_seen"]) is not None:
+            model.exclude_seen_ = check_flag("its exclude_seen", tuned)
+        return fit_quietly(model, stored_log(stored), stored_tables(stored))

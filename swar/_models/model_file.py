@@ -1,7 +1,7 @@
-"""A recommender in a model file: its class, its options and its log. Loading fits it again."""
+"""A recommender in a model file: its class, options, log and attributes. Loading fits it again."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,36 @@ import pandas as pd
 from swar._common.model_file import FileFormat, StoredModel, pack_text, write_model
 from swar._common.options import check_choice
 from swar._common.paths import PathLike
+from swar._data.attribute_table import MAX_WEIGHT, AttributeTable, SideTables
 from swar._data.ids import MISSING, IdColumn, Ids, id_array
 from swar._data.log import Log
 from swar._data.times import time_array
 from swar._index.rows import tally
 
-FORMAT = FileFormat("swar", migrations=())
 ID_TYPES = ("text", "int64", "uint64", "float64")
 TIME_TYPES = ("datetime64[us]", "int64", "float64")
+TABLES = ("item_attributes", "user_attributes")
 
 
-def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Log) -> None:
+def _add_placements(stored: StoredModel) -> StoredModel:
+    """Version 1 has no attributes, and does not say what a model was tuned for."""
+    return StoredModel(stored.header | {"exclude_seen": None}, stored.arrays)
+
+
+FORMAT = FileFormat("swar", migrations=(_add_placements,))
+
+
+def save_model(
+    path: PathLike, header: dict[str, Any], params: Mapping[str, Any], log: Log, tables: SideTables
+) -> None:
     columns = {"user": log.user, "item": log.item, "event": log.event, "label": log.label}
     types: dict[str, str] = {}
     arrays: dict[str, np.ndarray] = {}
+    for name, table in zip(TABLES, tables, strict=True):
+        if table is not None:
+            parts = {"owner": table.owner, "column": table.column, "value": table.value}
+            columns |= {f"{name}_{part}": column for part, column in parts.items()}
+            arrays |= {f"{name}_number": table.number, f"{name}_weight": table.weight}
     for role, column in columns.items():
         if column is not None:
             ids, name = column.ids, f"{role}_ids"
@@ -33,7 +49,7 @@ def save_model(path: PathLike, model: str, params: Mapping[str, Any], log: Log) 
     if log.time is not None:
         types["time"], arrays["time"] = log.time.dtype.name, log.time
     options = {name: _plain(value) for name, value in params.items()}
-    write_model(path, FORMAT, {"model": model, "options": options, "columns": types}, arrays)
+    write_model(path, FORMAT, header | {"options": options, "columns": types}, arrays)
 
 
 def stored_options(stored: StoredModel) -> dict[str, Any]:
@@ -61,26 +77,49 @@ def stored_log(stored: StoredModel) -> Log:
     )
 
 
-def _stored_column(stored: StoredModel, role: str, rows: int | None) -> IdColumn:
-    dtype = check_choice(f"the type of {role}", stored.header["columns"][role], ID_TYPES)
-    name = f"{role}_ids"
+def stored_tables(stored: StoredModel) -> SideTables:
+    return SideTables(*(_stored_table(stored, name) for name in TABLES))
+
+
+def _stored_table(stored: StoredModel, name: str) -> AttributeTable | None:
+    if f"{name}_owner" not in stored.header["columns"]:
+        return None
+    owner = _stored_column(stored, f"{name}_owner", None, name.removesuffix("_attributes"))
+    rows = len(owner.codes)
+    column = _stored_column(stored, f"{name}_column", rows, "column")
+    value = _stored_column(stored, f"{name}_value", rows, "value")
+    number, weight = (
+        stored.array(f"{name}_{part}", float, (rows,)) for part in ("number", "weight")
+    )
+    if not (rows and column.ids.is_text and value.ids.is_text):
+        raise ValueError(f"its {name} have no entries, or names that are not text")
+    if np.isinf(number).any() or not ((weight >= 0) & (weight <= MAX_WEIGHT)).all():
+        raise ValueError(f"its {name} have a number or a weight out of range")
+    return AttributeTable(owner, column, value, number, weight)
+
+
+def _stored_column(stored: StoredModel, name: str, rows: int | None, role: str = "") -> IdColumn:
+    role = role or name
+    dtype = check_choice(f"the type of {name}", stored.header["columns"][name], ID_TYPES)
     if dtype == "text":
-        values = np.array(stored.text(name), dtype=object)
+        values = np.array(stored.text(f"{name}_ids"), dtype=object)
     else:
-        values = id_array(stored.array(name, dtype, (None,)), role)
+        values = id_array(stored.array(f"{name}_ids", dtype, (None,)), role)
     if not (values[:-1] < values[1:]).all():
-        raise ValueError(f"its {role} ids are not distinct and ascending")
-    codes = stored.array(f"{role}_codes", np.int32, (rows,))
-    given = codes[codes != MISSING] if role == "label" else codes
+        raise ValueError(f"its {name} ids are not distinct and ascending")
+    codes = stored.array(f"{name}_codes", np.int32, (rows,))
+    given = codes[codes != MISSING] if role in ("label", "value") else codes
     if len(given) and not 0 <= given.min() <= given.max() < len(values):
-        raise ValueError(f"its {role} codes run past its {len(values):,} {role} ids")
+        raise ValueError(f"its {name} codes run past its {len(values):,} {name} ids")
     if not tally(given, len(values)).all():
-        raise ValueError(f"one of its {role} ids occurs in no row")
+        raise ValueError(f"one of its {name} ids occurs in no row")
     return IdColumn(Ids(values, role), codes)
 
 
 def _plain(option: Any) -> Any:
-    """JSON has no durations, and its objects' keys can only be text."""
+    """JSON has no dates or durations, and its objects' keys can only be text."""
+    if isinstance(option, date | np.datetime64):
+        return pd.Timestamp(option).isoformat()
     if isinstance(option, timedelta | np.timedelta64):
         return str(pd.Timedelta(option))
     return list(option.items()) if isinstance(option, Mapping) else option

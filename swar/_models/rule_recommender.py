@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from swar._common.options import check_choice, check_flag, check_float, check_int
+from swar._common.frames import listed
+from swar._common.options import check_choice, check_flag, check_float, check_int, flag
 from swar._common.warning import warn
 from swar._data.ids import IdsLike
 from swar._data.schema import Schema
-from swar._data.times import is_dated
-from swar._models.base import Fitted, Recommender, optional_count
+from swar._data.times import Duration, Moment
+from swar._models.base import Recommender
+from swar._models.fitting import Fitted, optional_count
+from swar._models.time_options import duration, steps, time_to, timed_steps
+from swar._scoring.likeness import AttributeFormula
 from swar._scoring.terms import Formula
-
-Duration = str | float | timedelta | np.timedelta64
 
 # Within these limits no term overflows double precision.
 MAX_POWER = 5
@@ -26,8 +26,9 @@ MAX_CROWDING_PENALTY = 2
 MAX_EVENT_WEIGHT = 1e9
 MAX_BASE_RATE = 1e6
 MAX_ANTECEDENT = 32
+MAX_TERM_WEIGHT = 1e6
 
-UNIX_SECONDS = (1e8, 1e10)  # the years 1973 to 2286
+HISTORY_HALF_LIVES = ("half_life", "attribute_half_life", "repeat_half_life")
 
 
 class RuleRecommender(Recommender):
@@ -86,6 +87,43 @@ class RuleRecommender(Recommender):
         That share is raised to this power.
     event_weights : dict, optional
         A weight for the features of each event type; those left out weigh 1.
+    sequence_lookback : float, default 0
+        With `sequence_half_life`, how much an item taken before the antecedent counts, against one
+        taken as long after it.
+    vote_half_life : float, optional
+        A neighbour's target fades by half with every so many later times in their own history.
+    attribute_weight : float, default 0.1
+        With item attributes, the weight of an item's likeness to the history, against 1 for rules.
+    attribute_lift : float, default 1
+        The rules' score is multiplied by 1 plus this times that likeness.
+    attribute_half_life : float, optional
+        In the likeness, a history's item fades by half with every so many later times.
+    attribute_power : float, default 1
+        An attribute's weight in the history is raised to this power. Below 1, breadth counts more.
+    attribute_idf_power : float, default 1
+        An attribute counts as its inverse document frequency to this power.
+    attribute_length_penalty : float, default 1
+        Likeness is divided by the length of the item's tf-idf vector to this power. 1 is cosine.
+    attribute_hub_penalty : float, default 0
+        Discounts the likeness of items that are like many others.
+    attribute_popularity_power : float, default 0
+        `attribute_weight` is multiplied by the item's relative popularity to this power.
+    max_attributes : int, optional
+        Only so many of a history's heaviest attributes count, which is quicker with text.
+    user_attribute_weight : float, default 1
+        The weight of a user's attribute as a feature, against 1 for an event.
+    repeat_weight : float, default 0
+        The weight of the user's own takings of an item, against 1 for rules. Such items are listed
+        with `exclude_seen=False`.
+    repeat_half_life : float, optional
+        A taking fades by half with every so many later times in its history.
+    repeat_rate_power : float, default 0.5
+        A taking counts as the item's rate of repeats among all users to this power.
+    popularity_half_life : str, timedelta or float, optional
+        The items that complete a list, and so the lists of unknown users, are in the order of a
+        popularity that fades by half in this duration.
+    now : date, str or number, optional
+        The time from which durations count. None is the log's last. Later rows count as now.
     max_history : int, optional
         Only each user's latest so many features count. None is all of them.
     max_users_per_feature : int, optional
@@ -97,6 +135,8 @@ class RuleRecommender(Recommender):
     ----------
     tuning_ : pandas.DataFrame
         The trials, on a model that `tune` returned.
+    exclude_seen_ : bool or None
+        The `exclude_seen` that `tune` chose the options for. Asking for the other gives a warning.
 
     Examples
     --------
@@ -134,6 +174,23 @@ class RuleRecommender(Recommender):
         momentum_half_life: Duration | None = None,
         momentum_power: float = 1,
         event_weights: Mapping[str, float] | Mapping[int, float] | None = None,
+        sequence_lookback: float = 0,
+        vote_half_life: float | None = None,
+        attribute_weight: float = 0.1,
+        attribute_lift: float = 1,
+        attribute_half_life: float | None = None,
+        attribute_power: float = 1,
+        attribute_idf_power: float = 1,
+        attribute_length_penalty: float = 1,
+        attribute_hub_penalty: float = 0,
+        attribute_popularity_power: float = 0,
+        max_attributes: int | None = None,
+        user_attribute_weight: float = 1,
+        repeat_weight: float = 0,
+        repeat_half_life: float | None = None,
+        repeat_rate_power: float = 0.5,
+        popularity_half_life: Duration | None = None,
+        now: Moment | None = None,
         max_history: int | None = None,
         max_users_per_feature: int | None = None,
         n_jobs: int | None = None,
@@ -165,13 +222,28 @@ class RuleRecommender(Recommender):
         self.momentum_half_life = momentum_half_life
         self.momentum_power = momentum_power
         self.event_weights = event_weights
+        self.sequence_lookback = sequence_lookback
+        self.vote_half_life = vote_half_life
+        self.attribute_weight = attribute_weight
+        self.attribute_lift = attribute_lift
+        self.attribute_half_life = attribute_half_life
+        self.attribute_power = attribute_power
+        self.attribute_idf_power = attribute_idf_power
+        self.attribute_length_penalty = attribute_length_penalty
+        self.attribute_hub_penalty = attribute_hub_penalty
+        self.attribute_popularity_power = attribute_popularity_power
+        self.max_attributes = max_attributes
+        self.user_attribute_weight = user_attribute_weight
+        self.repeat_weight = repeat_weight
+        self.repeat_half_life = repeat_half_life
+        self.repeat_rate_power = repeat_rate_power
+        self.popularity_half_life = popularity_half_life
+        self.now = now
 
     def _formula(self, schema: Schema) -> Formula:
         power = self._number("similarity_power", 0, MAX_SIMILARITY_POWER)
         if check_choice("similarity", self.similarity, ("cosine", None)) is None:
             power = 0.0
-        if self.sequence_half_life is not None:
-            _last_time_for("sequence_half_life", self.sequence_half_life, schema)
         return Formula(
             adjustment=check_float("adjustment", self.adjustment, minimum=0),
             similarity_power=power,
@@ -189,14 +261,40 @@ class RuleRecommender(Recommender):
                 "max_antecedent", self.max_antecedent, minimum=1, maximum=MAX_ANTECEDENT
             ),
             min_support=check_int("min_support", self.min_support, minimum=1),
-            half_life=_steps("half_life", self.half_life),
-            sequence_half_life=_steps("sequence_half_life", self.sequence_half_life),
+            half_life=steps("half_life", self.half_life),
+            sequence_half_life=timed_steps("sequence_half_life", self.sequence_half_life, schema),
             sequence_floor=self._number("sequence_floor", 0, 1),
-            trend_half_life=_duration("trend_half_life", self.trend_half_life, schema),
-            momentum_half_life=_duration("momentum_half_life", self.momentum_half_life, schema),
+            trend_half_life=self._duration("trend_half_life", schema),
+            momentum_half_life=self._duration("momentum_half_life", schema),
             momentum_power=self._power("momentum_power"),
             event_weights=_event_weights(self.event_weights, schema),
+            sequence_lookback=self._number("sequence_lookback", 0, MAX_TERM_WEIGHT),
+            vote_half_life=timed_steps("vote_half_life", self.vote_half_life, schema),
+            attributes=self._attribute_formula(),
+            trait_weight=self._number("user_attribute_weight", 0, MAX_EVENT_WEIGHT),
+            repeat_weight=self._number("repeat_weight", 0, MAX_TERM_WEIGHT),
+            repeat_half_life=steps("repeat_half_life", self.repeat_half_life),
+            repeat_rate_power=self._power("repeat_rate_power"),
+            popularity_half_life=self._duration("popularity_half_life", schema),
+            now=time_to(self.now, schema),
         )
+
+    def _attribute_formula(self) -> AttributeFormula | None:
+        options = AttributeFormula(
+            weight=self._number("attribute_weight", 0, MAX_TERM_WEIGHT),
+            lift=self._number("attribute_lift", 0, MAX_TERM_WEIGHT),
+            half_life=steps("attribute_half_life", self.attribute_half_life),
+            power=self._number("attribute_power", 0, MAX_POWER),
+            idf_power=self._power("attribute_idf_power"),
+            length_penalty=self._power("attribute_length_penalty"),
+            hub_penalty=self._power("attribute_hub_penalty"),
+            popularity_power=self._power("attribute_popularity_power"),
+            max_attributes=optional_count("max_attributes", self.max_attributes),
+        )
+        return options if options.weight or options.lift else None
+
+    def _duration(self, name: str, schema: Schema) -> float | None:
+        return duration(name, getattr(self, name), schema, self.now)
 
     def _number(self, name: str, minimum: float, maximum: float) -> float:
         return check_float(name, getattr(self, name), minimum=minimum, maximum=maximum)
@@ -206,53 +304,19 @@ class RuleRecommender(Recommender):
 
     def _warn_of_surprises(self, state: Fitted) -> None:
         super()._warn_of_surprises(state)
-        if self.half_life is not None and state.index.schema.last_time is None:
-            warn(
-                f"half_life={self.half_life!r} cannot age the users of a log without times; "
-                "it applies only to the histories given to recommend_for and explain_for"
-            )
-
-
-def _steps(name: str, value: object) -> float | None:
-    return None if value is None else check_float(name, value, above=0)
-
-
-def _last_time_for(name: str, value: object, schema: Schema) -> Any:
-    if schema.last_time is None:
-        raise ValueError(f"{name}={value!r} needs times, but the log has none; name a time column")
-    return schema.last_time
-
-
-def _duration(name: str, value: object, schema: Schema) -> float | None:
-    """In the unit of the log's times, which for dates is the microsecond."""
-    if value is None:
-        return None
-    last_time = _last_time_for(name, value, schema)
-    dated = is_dated(last_time)
-    if isinstance(value, str | timedelta | np.timedelta64):
-        seconds = _seconds(value)
-        if seconds > 0 and not dated and not UNIX_SECONDS[0] <= last_time <= UNIX_SECONDS[1]:
-            raise ValueError(
-                f"{name}={value!r} needs dates or Unix seconds, but the log's times are numbers "
-                f"such as {last_time}; give {name} as a number in their unit"
-            )
-        if seconds > 0:
-            return seconds * 1e6 if dated else seconds
-    elif not dated:
-        return check_float(name, value, above=0)
-    raise ValueError(
-        f"{name} must be a positive duration with its unit, such as '14 days', not {value!r}"
-    )
-
-
-def _seconds(duration: str | timedelta | np.timedelta64) -> float:
-    """NaN for what is no duration."""
-    if isinstance(duration, str) and not duration.strip("0123456789.+ "):
-        return np.nan  # pandas would read a bare number as nanoseconds
-    try:
-        return float(pd.Timedelta(duration) / pd.Timedelta(seconds=1))
-    except (ValueError, OverflowError):
-        return np.nan
+        for name in HISTORY_HALF_LIVES if state.index.schema.last_time is None else ():
+            if (value := getattr(self, name)) is not None:
+                warn(
+                    f"{name}={value!r} cannot age the users of a log without times; it applies "
+                    "only to the histories given to recommend_for and explain_for, and to recent"
+                )
+        changed = self._changed_options()
+        for prefix, table, option in (
+            (("attribute_", "max_attributes"), state.indexer.tables.items, "item_attributes"),
+            (("user_attribute_",), state.indexer.tables.users, "user_attributes"),
+        ):
+            if table is None and (idle := [name for name in changed if name.startswith(prefix)]):
+                warn(f"{listed(idle)} can have no effect without {option} ({flag(option)})")
 
 
 def _event_weights(weights: Any, schema: Schema) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""Antecedents in the user's own ids: an item, an (item, event) pair, or a tuple of those."""
+"""Antecedents in the user's own ids: an item, an (item, event) pair, an attribute, or several."""
 
 import re
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swar import _core
 from swar._data.ids import MISSING
 from swar._index.index import Index
 
@@ -21,27 +22,38 @@ class Feature(tuple[Any, Any]):
     __slots__ = ()
 
 
-def name_antecedents(index: Index, features: np.ndarray) -> tuple[Any, Any]:
-    """The antecedents and their labels (or None), from rows of features padded with MISSING."""
-    if index.schema.events is None and features.shape[1] == 1:
+def name_antecedents(
+    index: Index, features: np.ndarray, sources: np.ndarray | None = None
+) -> tuple[Any, Any]:
+    """The antecedents and their labels (or None), from rows of features padded with MISSING.
+
+    A row whose source is not a rule holds one item's rank.
+    """
+    if index.schema.events is None and index.traits is None and features.shape[1] == 1:
         codes = np.where(features[:, 0] == MISSING, MISSING, index.item_codes[features[:, 0]])
         labels = None if index.labels is None else index.labels.take(codes, allow_fill=True)
         return _ids_or_missing(index, codes), labels
+    if sources is not None:  # bare items are numbered downwards from MISSING
+        features = features.copy()
+        features[sources != _core.RULE, 0] = MISSING - 1 - features[sources != _core.RULE, 0]
     places, distinct = _distinct_rows(features)
-    codes, events = index.split_features(distinct)
+    is_bare, is_trait = distinct < MISSING, distinct >= index.first_trait
+    is_feature = ~(is_bare | is_trait)
+    codes, events = index.split_features(np.maximum(distinct[is_feature], 0))
     sizes = (distinct != MISSING).sum(axis=1).tolist()
 
     def joined(item_names: np.ndarray) -> list[Any]:
-        members = item_names[codes].tolist()
+        members, names = np.empty(distinct.shape, object), item_names[codes].tolist()
         if index.schema.events is not None:
-            event_names = index.schema.events.values[events].tolist()
-            members = [
-                list(map(Feature, zip(*row, strict=True)))
-                for row in zip(members, event_names, strict=True)
-            ]
+            pairs = zip(names, index.schema.events.values[events].tolist(), strict=True)
+            names = map(Feature, pairs)
+        members[is_feature] = np.fromiter(names, object)
+        members[is_bare] = item_names[index.item_codes[MISSING - 1 - distinct[is_bare]]]
+        if index.traits is not None:
+            members[is_trait] = index.traits.names(distinct[is_trait] - index.first_trait)
         return [
             tuple(row[:size]) if size > 1 else row[0] if size else None
-            for row, size in zip(members, sizes, strict=True)
+            for row, size in zip(members.tolist(), sizes, strict=True)
         ]
 
     ids = index.schema.items.values
@@ -50,6 +62,17 @@ def name_antecedents(index: Index, features: np.ndarray) -> tuple[Any, Any]:
         return antecedents, None
     label_or_id = np.where(index.labels.isna(), ids.astype(object), index.labels)
     return antecedents, pd.Index(list(map(_text, joined(label_or_id)))).array.take(places)
+
+
+def name_sources(index: Index, sources: np.ndarray, present: Any = True) -> Any:
+    """Each is "rule", "repeat" or such as "attribute: brand=Acme"; missing where not `present`."""
+    places, distinct = pd.factorize(sources)
+    names = np.where(distinct == _core.REPEAT, "repeat", "rule").astype(object)
+    if index.catalogue is not None:
+        shared = distinct >= 0
+        names[shared] = "attribute: " + index.catalogue.vocabulary.names(distinct[shared])
+    texts = pd.Index([*names, ""]).array  # never empty, so that it is always text
+    return texts.take(np.where(present, places, MISSING), allow_fill=True)
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

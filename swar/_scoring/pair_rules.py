@@ -1,19 +1,16 @@
 """Rules that need no query: how often the holders of one feature took an item."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from swar._data.ids import MISSING
 from swar._index.index import Index
 from swar._index.rows import Rows
 from swar._scoring.antecedents import name_antecedents
-from swar._scoring.scorer import Queries, Scorer
-from swar._scoring.terms import Formula, Terms
 
 MEASURES = ("support", "confidence", "adjusted_confidence", "lift")
 PAIRS_PER_BLOCK = 2**21
@@ -27,16 +24,26 @@ class PairRules:
     adjustment: float
 
     def best(
-        self, left: np.ndarray, right: np.ndarray, minimums: dict[str, float], sort_by: str, n: int
+        self,
+        left: np.ndarray | None,
+        right: np.ndarray,
+        minimums: dict[str, float],
+        sort_by: str,
+        n: int,
     ) -> pd.DataFrame:
-        """The `n` best rules between two masks of item ranks that reach each measure's minimum."""
+        """The `n` best rules between two masks of item ranks that reach each measure's minimum.
+
+        With no mask on the left, users' attributes may stand there too.
+        """
         index = self.index
         item_of = index.feature_keys // index.schema.event_count
-        wanted = left[item_of] & (index.supports >= minimums["support"])
+        of_traits = np.full(len(item_of) - index.first_trait, left is None)
+        left = np.ones(len(right), bool) if left is None else left
+        wanted = np.append(left, of_traits)[item_of] & (index.supports >= minimums["support"])
         best = np.empty((3, 0), np.int64)  # features, item ranks and counts
         floor = -np.inf
         for rules in self._count_pairs(np.flatnonzero(wanted), minimums["support"]):
-            measures = self._measures(index.supports[rules[0]], rules[1], rules[2])
+            measures = self.measures(index.supports[rules[0]], rules[1], rules[2])
             kept = right[rules[1]] & (item_of[rules[0]] != rules[1])
             for name, minimum in [*minimums.items(), (sort_by, floor)]:
                 kept &= measures[name] >= minimum
@@ -49,29 +56,10 @@ class PairRules:
         columns = {"antecedent": antecedents}
         if labels is not None:
             columns["antecedent_label"] = labels
-        columns |= self._item_columns("consequent", "consequent_label", ranks)
-        return pd.DataFrame(columns | self._measures(index.supports[features], ranks, counts))
+        columns |= self.item_columns("consequent", "consequent_label", ranks)
+        return pd.DataFrame(columns | self.measures(index.supports[features], ranks, counts))
 
-    def for_each(self, ranks: np.ndarray, n: int, n_jobs: int | None) -> pd.DataFrame:
-        """For each item, the `n` others that most of its takers took."""
-        index = self.index
-        items = np.arange(len(index.item_codes) + 1)
-        alone = Rows(items, items[:-1].astype(np.int32))
-        terms = replace(Terms.of(index, Formula()), holders=index.takers)
-        queries = Queries(ranks, alone, known=False, seen=alone, fill=False)
-        size = max(len(ranks), 1)
-        [ranked] = Scorer(terms).rank_blocks(queries, n, block_size=size, n_jobs=n_jobs)
-        lists, places = np.nonzero(ranked.items != MISSING)
-        sources, others = ranks[lists], index.item_ranks[ranked.items[lists, places]]
-        counts = ranked.scores[lists, places].astype(np.int64)
-        return pd.DataFrame(
-            self._item_columns("item", "label", sources)
-            | self._item_columns("similar_item", "similar_label", others)
-            | self._measures(index.popularity[sources], others, counts)
-            | {"rank": places + 1}
-        )
-
-    def _measures(
+    def measures(
         self, supports: np.ndarray, ranks: np.ndarray, counts: np.ndarray
     ) -> dict[str, np.ndarray]:
         """From the users who hold the antecedent, and the `counts` of them who took the item."""
@@ -86,7 +74,7 @@ class PairRules:
     def _first(self, rules: np.ndarray, sort_by: str, n: int) -> tuple[np.ndarray, float]:
         """The first `n` by measure, support and popularity, and the least measure among them."""
         features, ranks, counts = rules
-        measure = self._measures(self.index.supports[features], ranks, counts)[sort_by]
+        measure = self.measures(self.index.supports[features], ranks, counts)[sort_by]
         floor = -np.inf if len(measure) <= n else np.partition(measure, -n)[-n]
         kept = np.flatnonzero(measure >= floor)
         order = np.lexsort((ranks[kept], features[kept], -counts[kept], -measure[kept]))
@@ -103,7 +91,7 @@ class PairRules:
             kept = pairs.data >= min_count
             yield np.array([features[block][pairs.row[kept]], pairs.col[kept], pairs.data[kept]])
 
-    def _item_columns(self, name: str, label_name: str, ranks: np.ndarray) -> dict[str, Any]:
+    def item_columns(self, name: str, label_name: str, ranks: np.ndarray) -> dict[str, Any]:
         codes, labels = self.index.item_codes[ranks], self.index.labels
         columns = {name: self.index.schema.items.take(codes)}
         return columns if labels is None else columns | {label_name: labels.take(codes)}

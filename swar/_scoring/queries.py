@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from swar._common.frames import find_column, is_frame, listed, matching_columns, to_pandas
-from swar._common.options import check_choice, check_flag
+from swar._common.options import check_choice
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Codes, Ids, id_array, id_list
 from swar._data.times import time_array
@@ -25,128 +25,128 @@ class Audience(NamedTuple):
     codes: Codes
     known: Ids
     new: Ids
+    recent_codes: Codes  # of the users with recent rows; MISSING for a new one who is not asked for
 
     @classmethod
-    def of(cls, known: Ids, users: Any, on_unknown: str) -> Audience:
+    def of(cls, known: Ids, users: Any, on_unknown: str, recent: Ids | None = None) -> Audience:
+        """A user with recent rows is not unknown. With no users named, all of those are asked."""
         check_choice("on_unknown", on_unknown, ("raise", "skip", "popular"))
-        nobody = Ids(known.values[:0], "user")
-        if users is None:
-            return cls(np.arange(len(known), dtype=np.int32), known, nobody)
-        wanted = id_list(users, "users", "user")
+        role, count = known.role, len(known)
+        nobody, no_codes = Ids(known.values[:0], role), np.empty(0, np.int32)
+        if users is None and recent is None:
+            return cls(np.arange(count, dtype=np.int32), known, nobody, no_codes)
+        if users is None and recent is not None:
+            codes = known.lookup(recent.values)
+            new = Ids(recent.values[codes == MISSING], role)
+            codes[codes == MISSING] = count + np.arange(len(new))
+            return cls(codes, known, new, codes)
+        wanted = id_list(users, f"{role}s", role)
         codes = known.lookup(wanted)
-        unknown = codes == MISSING
-        if on_unknown == "skip" or not unknown.any():
-            return cls(codes[~unknown], known, nobody)
-        if on_unknown == "raise":
-            raise ValueError(
-                f"unknown user: {listed(wanted[unknown].tolist())}; set on_unknown "
-                "(--on-unknown) to 'skip' or 'popular', or use recommend_for with their history"
-            )
-        new, places = np.unique(wanted[unknown], return_inverse=True)
-        codes[unknown] = len(known) + places
-        return cls(codes, known, Ids(new, "user"))
+        is_new, new = codes == MISSING, nobody
+        if is_new.any() and on_unknown != "popular":
+            unknown = is_new if recent is None else is_new & (recent.lookup(wanted) == MISSING)
+            if unknown.any() and on_unknown == "raise":
+                advice = ", or use recommend_for with their history" * (role == "user")
+                raise ValueError(
+                    f"unknown {role}: {listed(wanted[unknown].tolist())}; set on_unknown "
+                    f"(--on-unknown) to 'skip' or 'popular'{advice}"
+                )
+            wanted, codes, is_new = wanted[~unknown], codes[~unknown], is_new[~unknown]
+        if is_new.any():
+            values, places = np.unique(wanted[is_new], return_inverse=True)
+            codes[is_new], new = count + places, Ids(values, role)
+        audience = cls(codes, known, new, no_codes)
+        if recent is None:
+            return audience
+        return audience._replace(recent_codes=audience.lookup(recent.values))
 
     def ids(self) -> Any:
         """The users' ids, as an array for a frame."""
         if not len(self.new):
             return self.known.take(self.codes)
-        everyone = self.known.union(self.new)
-        places = [everyone.lookup(self.known.values), everyone.lookup(self.new.values)]
-        return everyone.take(np.concatenate(places)[self.codes])
+        is_new = self.codes >= len(self.known)
+        kind = self.known.values.dtype
+        if kind != self.new.values.dtype:
+            kind = self.known.union(self.new).values.dtype
+        ids = np.empty(len(self.codes), kind)
+        ids[~is_new] = self.known.values[self.codes[~is_new]]
+        ids[is_new] = self.new.values[self.codes[is_new] - len(self.known)]
+        return pd.Index(ids).values
 
     def lookup(self, users: np.ndarray) -> Codes:
         known, new = self.known.lookup(users), self.new.lookup(users)
         return np.where(new == MISSING, known, new + np.int32(len(self.known)))
 
+    def rows_by_code(self, rows: Codes) -> Codes:
+        """From each query's row. A user who is not asked for, and MISSING itself, get MISSING."""
+        by_code = np.full(len(self.known) + len(self.new) + 1, MISSING, np.int32)
+        by_code[self.codes] = rows
+        return by_code
+
 
 def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
-    """The log's users. Any other code is a user with no history."""
-    histories = index.histories
-    if formula.half_life is not None and index.schema.last_time is not None:
+    """The log's users. A code past them is its own row, which the index lacks, so it is empty."""
+    histories, count = index.histories, len(index.user_codes)
+    if index.schema.last_time is not None and formula.ages_histories(index):
         histories = histories._replace(values=index.extras["feature_ages"])
-    return Queries(_user_rows(index, codes), histories, known=True, seen=index.seen)
+    rows = np.where(codes < count, index.user_rows[np.minimum(codes, count)], codes)
+    takings = index.extras.get("takings")
+    return Queries(rows, histories, known=True, seen=index.seen, takings=takings)
 
 
-def _user_rows(index: Index, codes: Codes) -> Codes:
-    """A code past the log's users is its own row, which the index lacks."""
-    count = len(index.user_codes)
-    return np.where(codes < count, index.user_rows[np.minimum(codes, count)], codes)
+class Features(NamedTuple):
+    """Pairs of item and event from outside the log."""
+
+    numbers: Codes  # their features; those that the log lacks are numbered past the last
+    target_ranks: Codes  # MISSING where the event is no target or the item is unknown
+    strays: Rows | None  # for the attribute term: see `Queries`
+
+    @classmethod
+    def of(
+        cls, index: Index, formula: Formula, ids: np.ndarray, items: Any, events: np.ndarray | None
+    ) -> Features:
+        """`items` picks each pair's id. `events` are codes, or None for a log without types."""
+        item_count, count = len(index.item_codes), len(index.supports)
+        known_ranks = index.item_ranks[index.schema.items.lookup(ids)]
+        ranks, targets = _numbered_past(item_count, known_ranks, ids)[items], known_ranks[items]
+        if events is None:
+            numbers = ranks if count == item_count else ranks + (targets < 0) * (count - item_count)
+        else:
+            keys = ranks * (events.max(initial=0) + 1) + events
+            numbers = _numbered_past(count, index.find_features(ranks, events), keys)
+            is_target = (events[:, None] == index.layout.target_codes(index.schema)).any(1)
+            targets = np.where(is_target, targets, np.int32(MISSING))
+        strays = None
+        if index.catalogue is not None:
+            first = np.flatnonzero(numbers >= count)
+            first = first[np.unique(numbers[first], return_index=True)[1]]
+            weights = np.ones(len(first))
+            if events is not None:
+                weights = np.take([*formula.event_weights, 1.0], events[first], mode="clip")
+            strays = Rows.single(ranks[first], weights)
+        return cls(numbers.astype(np.int32), targets, strays)
 
 
 def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
     """One history from outside the log."""
-    items, events, ages = _history_columns(history)
-    item_count, feature_count = len(index.item_codes), len(index.supports)
-    ranks = _numbered_past(item_count, index.item_ranks[index.schema.items.lookup(items)], items)
+    ids, events, ages = _history_columns(history)
+    entries: Any = slice(None)
+    codes = None
     if index.schema.events is None:
-        _refuse_events(events)
-        features, seen = ranks, ranks[ranks < item_count]
+        refuse_events("the history", events)
     else:
-        targets = index.layout.target_codes(index.schema)
-        entries, event_codes = _event_codes(index.schema.events, targets, events)
-        ranks, ages = ranks[entries], ages[entries]
-        keys = ranks * (event_codes.max(initial=0) + 1) + event_codes
-        features = _numbered_past(feature_count, index.find_features(ranks, event_codes), keys)
-        seen = ranks[(ranks < item_count) & (event_codes[:, None] == targets).any(1)]
-
-    order = np.lexsort((ages, features))
-    features, ages = features[order], ages[order]
-    is_latest = np.ones(len(order), bool)
-    is_latest[1:] = features[1:] != features[:-1]
-    row, limit = Rows.single(features[is_latest], ages[is_latest]), index.layout.max_history
+        entries, codes = _entries(index, index.schema.events, events)
+        ages = ages[entries]
+    features = Features.of(index, formula, ids, entries, codes)
+    row, limit = Rows.single(features.numbers, ages).distinct(), index.layout.max_history
     if limit is not None and len(row.columns) > limit:
         row = row.trimmed(limit, row.youngest(limit))
-    if formula.half_life is None:
-        row = Rows(row.offsets, row.columns)
-    return Queries(np.zeros(1, np.int32), row, known=False, seen=Rows.single(seen))
-
-
-class Filters(NamedTuple):
-    """The options of `recommend` that choose what a list may hold, as the caller gave them."""
-
-    items: Any
-    exclude: Any
-    exclude_seen: bool
-    fill: bool
-
-    def applied(self, queries: Queries, index: Index, audience: Audience | None = None) -> Queries:
-        """A visitor has no audience."""
-        items, exclude, exclude_seen, fill = self
-        queries = queries._replace(
-            exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
-        )
-        if exclude is not None and is_frame(exclude):
-            if audience is None:
-                raise TypeError("exclude must be a list of items here, not a frame")
-            pairs = _excluded_pairs(index, audience, to_pandas(exclude))
-            queries, exclude = queries._replace(excluded=pairs), None
-        if items is None and exclude is None:
-            return queries
-        allowed = item_mask(index, items, "items")
-        if exclude is not None:
-            allowed &= ~item_mask(index, exclude, "exclude")
-        candidates = np.flatnonzero(allowed).astype(np.int32)
-        return queries._replace(allowed=allowed.view(np.uint8), candidates=candidates)
-
-
-def item_mask(index: Index, items: Any, option: str) -> np.ndarray:
-    """By rank, whether an item is listed. None lists them all, and unknown ids are ignored."""
-    if items is None:
-        return np.ones(len(index.item_codes), bool)
-    if isinstance(items, Mapping):
-        raise TypeError(f"{option} must be a list of item ids, not a mapping")
-    listed_ranks = np.zeros(len(index.item_ranks), bool)  # the spare last entry takes MISSING
-    listed_ranks[index.item_ranks[index.schema.items.lookup(id_list(items, option, "item"))]] = 1
-    return listed_ranks[:-1]
-
-
-def _excluded_pairs(index: Index, audience: Audience, frame: pd.DataFrame) -> Rows:
-    pairs = frame[[find_column(frame.columns, "user"), find_column(frame.columns, "item")]].dropna()
-    users = audience.lookup(id_array(pairs.iloc[:, 0], "user"))
-    ranks = index.item_ranks[index.schema.items.lookup(pairs.iloc[:, 1])]
-    found = (users != MISSING) & (ranks != MISSING)
-    count = len(audience.known) + len(audience.new)
-    return Rows.grouped(_user_rows(index, users[found]), ranks[found], count)
+    is_taken = features.target_ranks != MISSING
+    seen = Rows.single(features.target_ranks[is_taken], ages[is_taken])
+    takings = seen.distinct(each_age=True) if formula.repeat_weight else None
+    return Queries(
+        np.zeros(1, np.int32), row, known=False, seen=seen, strays=features.strays, takings=takings
+    )
 
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
@@ -182,26 +182,32 @@ def _frame_columns(frame: pd.DataFrame) -> tuple[np.ndarray, list[Any], np.ndarr
     return id_array(column("item"), "item"), events, len(distinct) - 1.0 - places
 
 
-def _refuse_events(events: list[Any]) -> None:
+def refuse_events(subject: str, events: list[Any]) -> None:
     if events.count(None) < len(events):
         named = next(event for event in events if event is not None)
-        raise ValueError(f"the history has the event {named!r}, but the log has no event types")
+        raise ValueError(f"{subject} has the event {named!r}, but the log has no event types")
 
 
-def _event_codes(known: Ids, targets: np.ndarray, events: list[Any]) -> tuple[np.ndarray, ...]:
-    """Positions in the history and their event codes. A bare item has each target event."""
-    named = [position for position, event in enumerate(events) if event is not None]
-    names = id_array([events[position] for position in named], "event")
+def event_codes(subject: str, known: Ids, names: np.ndarray) -> np.ndarray:
+    """Unknown types are numbered past the known ones."""
     codes = known.lookup(names)
     if (codes == MISSING).any():
         warn(
-            f"the history's event types {listed(set(names[codes == MISSING].tolist()))} are not "
+            f"{subject}'s event types {listed(set(names[codes == MISSING].tolist()))} are not "
             f"among the log's, {listed(known.values.tolist())}, and fire no rule"
         )
+    return _numbered_past(len(known), codes, names)
+
+
+def _entries(index: Index, known: Ids, events: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in the history and their event codes. A bare item has each target event."""
+    targets = index.layout.target_codes(index.schema)
+    named = [position for position, event in enumerate(events) if event is not None]
+    codes = event_codes("the history", known, id_array([events[at] for at in named], "event"))
     bare = np.flatnonzero([event is None for event in events])
     return (
         np.concatenate([np.array(named, np.int64), np.repeat(bare, len(targets))]),
-        np.concatenate([_numbered_past(len(known), codes, names), np.tile(targets, len(bare))]),
+        np.concatenate([codes, np.tile(targets, len(bare))]),
     )
 
 

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swar import _core
 from swar._common.parallel import map_tasks
 from swar._data.ids import MISSING
 from swar._index.index import Index
-from swar._scoring.antecedents import name_antecedents
+from swar._scoring.antecedents import name_antecedents, name_sources
 from swar._scoring.scorer import Explained, Ranked
+from swar._scoring.terms import falling_order
 
 try:
     from pandas.api.internals import create_dataframe_from_blocks
@@ -22,7 +24,7 @@ THREADED_ROWS = 2**19
 
 
 def list_frame(
-    index: Index, ranked: Ranked, users: Any = None, n_jobs: int | None = 1
+    index: Index, ranked: Ranked, blends: bool, users: Any = None, n_jobs: int | None = 1
 ) -> pd.DataFrame:
     """[user,] item, [label,] score, rank and the reasons. `users` has an id for each list."""
     count, n = ranked.items.shape
@@ -45,11 +47,14 @@ def list_frame(
     columns = _made(makers, n_jobs if len(items) > THREADED_ROWS else 1)
     for place in range(ranked.reasons.shape[2]):
         features = ranked.reasons[:, :, place].reshape(count * n, ranked.reasons.shape[3])
-        antecedents, labels = name_antecedents(index, features[present])
+        sources = ranked.sources[:, :, place].ravel()[present] if blends else None
+        antecedents, labels = name_antecedents(index, features[present], sources)
         columns[f"reason_{place + 1}"] = antecedents
         if labels is not None:
             columns[f"reason_label_{place + 1}"] = labels
         contributions = ranked.contributions[:, :, place].ravel()[present]
+        if sources is not None:
+            columns[f"reason_source_{place + 1}"] = name_sources(index, sources, contributions > 0)
         columns[f"share_{place + 1}"] = np.divide(
             contributions, scores, out=np.full(len(scores), np.nan), where=contributions > 0
         )
@@ -64,17 +69,19 @@ def _made(makers: dict[str, Callable[[], Any]], n_jobs: int | None) -> dict[str,
     return dict(zip(makers, columns, strict=True))
 
 
-def explanation_frame(index: Index, explained: Explained) -> pd.DataFrame:
-    """The rules that bear on the score, the largest contribution first."""
+def explanation_frame(index: Index, explained: Explained, blends: bool) -> pd.DataFrame:
+    """The parts that bear on the score, the largest contribution first."""
     rows = np.flatnonzero((explained.contributions != 0) | (explained.confidences > 0))
-    # Without the rounding, the order of additions would decide between equal contributions.
-    mantissas, exponents = np.frexp(explained.contributions[rows])
-    rows = rows[np.argsort(-np.ldexp(mantissas.round(8), exponents), kind="stable")]
-    antecedents, labels = name_antecedents(index, explained.features[rows])
+    rows = rows[falling_order(explained.contributions[rows])]
+    sources = explained.sources[rows]
+    antecedents, labels = name_antecedents(index, explained.features[rows], sources)
     columns = {"antecedent": antecedents} | ({} if labels is None else {"label": labels})
     columns["confidence"] = explained.confidences[rows]
     columns["support"] = explained.supports[rows]
     columns["contribution"] = explained.contributions[rows]
+    if blends:
+        columns["confidence"][sources != _core.RULE] = np.nan
+        columns["source"] = name_sources(index, sources)
     return _frame(columns)
 
 

@@ -12,7 +12,7 @@ from swar import _core
 from swar._common.parallel import Control, map_tasks, thread_count
 from swar._data.ids import MISSING, Codes
 from swar._index.rows import Reals, Rows
-from swar._scoring.terms import Terms
+from swar._scoring.terms import Terms, falling_order
 
 Workspace = TypeVar("Workspace", _core.Ranker, _core.Explainer)
 
@@ -36,8 +36,15 @@ class Queries(NamedTuple):
     exclude_seen: bool = True
     excluded: Rows | None = None  # item ranks
     allowed: NDArray[np.uint8] | None = None  # by item rank
-    candidates: Codes | None = None  # the allowed ranks, ascending
+    candidates: Codes | None = None  # the allowed ranks, in the order of filling
     fill: bool = True
+    owners: Codes | None = None  # if not `known`: each row's user in the index, or MISSING
+    strays: Rows | None = None  # one row: each unknown feature's item rank and event weight
+    takings: Rows | None = None  # item ranks with their ages, once for each time
+    own_candidates: Rows | None = None  # in place of `allowed` and `candidates`
+    boosts: Reals | None = None  # by item rank
+    largest_boost: float = 1.0
+    limits: Codes | None = None  # by attribute: how many items of a list may have it
 
 
 class Ranked(NamedTuple):
@@ -46,13 +53,15 @@ class Ranked(NamedTuple):
     items: Codes  # the log's item codes, MISSING after a short list
     scores: Reals
     reasons: Codes  # then by reason and member: features, padded with MISSING
+    sources: Codes  # then by reason: see `Explained`
     contributions: Reals  # then by reason
 
 
 class Explained(NamedTuple):
-    """A row for each antecedent."""
+    """A row for each part of a score."""
 
-    features: Codes  # by member, padded with MISSING
+    features: Codes  # by member, padded with MISSING; outside a rule, one item's rank
+    sources: Codes  # _core.RULE, _core.REPEAT or an attribute
     confidences: Reals
     supports: NDArray[np.int64]
     contributions: Reals
@@ -73,6 +82,10 @@ class Scorer:
         """The number of queries whose lists make a block of a handy size."""
         return max(1, ROWS_PER_BLOCK // min(rows_per_query, len(self.terms.item_codes)))
 
+    def fill_order(self, boosts: Reals | None) -> Codes | None:
+        """The ranks in the order in which they complete a list. None is ascending."""
+        return self.terms.fill_order
+
     def rank_blocks(
         self,
         queries: Queries,
@@ -86,7 +99,8 @@ class Scorer:
         """Yield the lists of `block_size` queries at a time, in order. There is always a block."""
         count = len(queries.rows)
         candidates = self.terms.item_codes if queries.candidates is None else queries.candidates
-        n = min(n, len(candidates))
+        own = queries.own_candidates
+        n = min(n, len(candidates) if own is None else own.longest())
         if count <= 1 and client is None:
             yield self.rank(queries, range(count), n, reasons, _UNSTOPPED)
             return
@@ -120,23 +134,41 @@ class Scorer:
         view = _core.QueriesView(queries)
         with self._workspace(_core.Ranker) as ranker:
             ranker.rank(view, task.start, control.stop, ranked.items, ranked.scores)
-        ranked.reasons.fill(MISSING)
         if reasons and not control.stop[0]:
+            ranked.reasons.fill(MISSING)
+            ranked.sources.fill(_core.RULE)
             ranks = self.terms.item_ranks[np.where(ranked.scores > 0, ranked.items, MISSING)]
             with self._workspace(_core.Explainer) as explainer:
-                explainer.find_reasons(
-                    view, task.start, control.stop, ranks, ranked.reasons, ranked.contributions
-                )
+                explainer.find_reasons(view, task.start, control.stop, ranks, *ranked[2:])
         return ranked
 
+    def score_blocks(self, queries: Queries, *, n_jobs: int | None, client: Any = None) -> Reals:
+        """The scores of each query's own candidates, one query after another."""
+        count = len(queries.rows)
+        if count <= 1 and client is None:
+            return self.score(queries, range(count), _UNSTOPPED)
+        threads = thread_count(n_jobs) if client is None else CLUSTER_THREADS
+        tasks = list(_split(range(count), count, 1, threads))
+        parts = map_tasks(
+            _score_task, (self, queries), tasks, n_jobs=n_jobs, client=client, label="scoring"
+        )
+        return np.concatenate([np.empty(0), *parts])
+
+    def score(self, queries: Queries, task: range, control: Control) -> Reals:
+        scores = np.empty(len(_own_candidates(queries, task)))
+        with self._workspace(_core.Ranker) as ranker:
+            ranker.score(_core.QueriesView(queries), task.start, task.stop, control.stop, scores)
+        return scores
+
     def explain(self, queries: Queries, item_rank: int) -> Explained:
-        """The first query's antecedents and their rules for an item."""
+        """The first query's parts of an item's score."""
         with self._workspace(_core.Explainer) as explainer:
-            count = explainer.prepare(_core.QueriesView(queries), 0)
+            count = explainer.prepare(_core.QueriesView(queries), 0, item_rank)
             explained = Explained(
                 np.full((count, self.terms.formula.max_antecedent), MISSING, np.int32),
-                np.empty(count),
-                np.empty(count, np.int64),
+                np.empty(count, np.int32),
+                np.zeros(count),
+                np.zeros(count, np.int64),
                 np.empty(count),
             )
             explainer.explain(item_rank, *explained)
@@ -147,6 +179,7 @@ class Scorer:
             np.empty((count, n), np.int32),
             np.empty((count, n)),
             np.empty((count, n, reasons, self.terms.formula.max_antecedent), np.int32),
+            np.empty((count, n, reasons), np.int32),
             np.zeros((count, n, reasons)),
         )
 
@@ -164,24 +197,47 @@ class Scorer:
 class PopularityScorer(Scorer):
     """No rule fires: the lists are all fill, and an item's score is its popularity."""
 
+    def fill_order(self, boosts: Reals | None) -> Codes | None:
+        if boosts is None:
+            return self.terms.fill_order
+        return falling_order(self._scores(np.arange(len(boosts)), boosts))
+
+    def score(self, queries: Queries, task: range, control: Control) -> Reals:
+        return self._scores(_own_candidates(queries, task), queries.boosts)
+
     def rank(self, queries: Queries, task: range, n: int, reasons: int, control: Control) -> Ranked:
         all_fill = queries._replace(histories=None, fill=True)
         ranked = super().rank(all_fill, task, n, reasons, control)
         if not control.stop[0]:
-            ranked.scores[:] = self._popularity(self.terms.item_ranks[ranked.items])
+            ranked.scores[:] = self._scores(self.terms.item_ranks[ranked.items], queries.boosts)
             if not queries.fill:
                 ranked.items[ranked.scores == 0] = MISSING
         return ranked
 
     def explain(self, queries: Queries, item_rank: int) -> Explained:
         """One rule, whose antecedent is empty."""
-        popularity = self._popularity(np.array([item_rank])).astype(np.float64)
-        users = len(self.terms.similarity_scales)
-        nothing = np.full((1, 1), MISSING, np.int32)
-        return Explained(nothing, popularity / users, np.array([users]), popularity)
+        ranks, users = np.array([item_rank]), np.array([len(self.terms.similarity_scales)])
+        nothing, rule = np.full((1, 1), MISSING, np.int32), np.array([_core.RULE], np.int32)
+        score = self._scores(ranks, queries.boosts)
+        return Explained(nothing, rule, self._takers(ranks) / users, users, score)
 
-    def _popularity(self, ranks: np.ndarray) -> np.ndarray:
+    def _scores(self, ranks: np.ndarray, boosts: Reals | None) -> Reals:
+        recent = self.terms.recent_popularity
+        scores = self._takers(ranks).astype(np.float64) if recent is None else recent[ranks]
+        return scores if boosts is None else scores * boosts[ranks]
+
+    def _takers(self, ranks: np.ndarray) -> np.ndarray:
         return self.terms.takers.offsets[ranks + 1] - self.terms.takers.offsets[ranks]
+
+
+def _own_candidates(queries: Queries, task: range) -> Codes:
+    assert queries.own_candidates is not None
+    return queries.own_candidates.reordered(queries.rows[task.start : task.stop]).columns
+
+
+def _score_task(shared: tuple[Scorer, Queries], task: range, control: Control) -> Reals:
+    scorer, queries = shared
+    return scorer.score(queries, task, control)
 
 
 def _rank_task(shared: tuple[Scorer, Queries, int, int], task: range, control: Control) -> Ranked:
@@ -192,7 +248,12 @@ def _rank_task(shared: tuple[Scorer, Queries, int, int], task: range, control: C
 def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
     """Each block's queries in the order of their rows, in which the index has alike users near."""
     blocks = np.arange(len(queries.rows)) // block_size
-    return np.argsort(blocks << 32 | queries.rows + 1)
+    rows: np.ndarray = queries.rows
+    if (
+        queries.owners is not None and queries.histories is not None
+    ):  # rows that are not the index's
+        rows = np.argsort(queries.histories.alike_together())[rows]
+    return np.argsort(blocks << 32 | rows + 1)
 
 
 def _split(block: range, count: int, row_size: int, threads: int) -> Iterator[range]:

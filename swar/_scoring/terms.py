@@ -15,8 +15,10 @@ import numpy as np
 
 from swar import _core
 from swar._data.ids import Codes
+from swar._index.catalogue import Catalogue
 from swar._index.index import Index
 from swar._index.rows import Reals, Rows
+from swar._scoring.likeness import AttributeFormula, Likeness
 
 # m_b is smoothed as if each item also had this many takers, one of them new.
 MOMENTUM_PRIOR_TAKERS = 5
@@ -46,17 +48,36 @@ class Formula:
     half_life: float | None = None
     sequence_half_life: float | None = None
     sequence_floor: float = 0.0
+    sequence_lookback: float = 0.0
+    vote_half_life: float | None = None
     trend_half_life: float | None = None  # in the log's unit of time; for dates, microseconds
     momentum_half_life: float | None = None  # likewise
     momentum_power: float = 1.0
+    popularity_half_life: float | None = None  # likewise
+    now: float = 0.0  # likewise, counted from the log's last time
     event_weights: tuple[float, ...] = ()  # by event code
+    trait_weight: float = 1.0
+    attributes: AttributeFormula | None = None
+    repeat_weight: float = 0.0
+    repeat_half_life: float | None = None
+    repeat_rate_power: float = 0.0
+
+    def ages_histories(self, index: Index) -> bool:
+        if self.attributes is None or index.catalogue is None:
+            return self.half_life is not None
+        return self.half_life is not None or self.attributes.half_life is not None
+
+    def reads_dates(self) -> bool:
+        return bool(self.trend_half_life or self.momentum_half_life or self.popularity_half_life)
 
     def optional_terms(self) -> list[OptionalTerm]:
         return [term for term in OPTIONAL_TERMS if getattr(self, term.switch)]
 
     def extras(self) -> list[str]:
         """The extras that an index needs for this formula."""
-        return [name for term in self.optional_terms() for name in term.extras]
+        names = [name for term in self.optional_terms() for name in term.extras]
+        fades_attributes = self.attributes is not None and self.attributes.half_life
+        return names + ["feature_ages"] * bool(fades_attributes)
 
 
 @dataclass(frozen=True)
@@ -81,6 +102,15 @@ class Terms:
     base_rates: Reals | None = None  # by rank: base_rate · T_b / T
     sequence_curve: Reals | None = None  # by gap: 2^(−gap / sequence_half_life)
     ages: tuple[Codes, ...] = ()  # with a sequence curve: beside holders, targets and takers
+    catalogue: Catalogue | None = None
+    likeness: Likeness | None = None
+    repeat_rates: Reals | None = None  # by rank: rate_b^repeat_rate_power
+    recent_popularity: Reals | None = None  # by rank
+    fill_order: Codes | None = None  # ranks; None is by popularity
+
+    @property
+    def blends(self) -> bool:
+        return self.likeness is not None or self.repeat_rates is not None
 
     @classmethod
     def of(cls, index: Index, formula: Formula) -> Terms:
@@ -94,8 +124,10 @@ class Terms:
             item_codes=index.item_codes,
             item_ranks=index.item_ranks,
             supports=index.supports,
-            similarity_scales=np.power(history_sizes, -formula.length_power, dtype=np.float64),
+            similarity_scales=_penalty(history_sizes, formula.length_power),
             neighbour_length=float(np.average(index.targets.lengths(), weights=history_sizes)),
+            event_weights=_feature_weights(index, formula),
+            catalogue=index.catalogue,
         )
         for term in formula.optional_terms():
             if term.add is not None:
@@ -103,8 +135,13 @@ class Terms:
         return terms
 
 
-def _event_weights(terms: Terms, index: Index, weights: tuple[float, ...]) -> Terms:
-    return replace(terms, event_weights=np.take(weights, index.feature_keys % len(weights)))
+def _feature_weights(index: Index, formula: Formula) -> Reals | None:
+    if not formula.event_weights and formula.trait_weight == 1:
+        return None
+    by_event = formula.event_weights or (1.0,)
+    weights = np.take(by_event, index.feature_keys % len(by_event))
+    weights[index.first_trait :] = formula.trait_weight
+    return weights
 
 
 def _idf(terms: Terms, index: Index, power: float) -> Terms:
@@ -121,27 +158,58 @@ def _popularity_penalty(terms: Terms, index: Index, power: float) -> Terms:
 
 def _momentum(terms: Terms, index: Index, half_life: float) -> Terms:
     """m_b is the smoothed share of b's takers who are new."""
-    newness = _faded(-index.extras["first_taken"], half_life)
+    newness = _faded_since(terms, index.extras["first_taken"], half_life)
     new_takers = np.bincount(index.targets.columns, newness, len(index.popularity))
     momentum = (1 + new_takers) / (index.popularity + MOMENTUM_PRIOR_TAKERS)
     return _items_scaled(terms, momentum**terms.formula.momentum_power)
 
 
 def _trend(terms: Terms, index: Index, half_life: float) -> Terms:
-    targets = index.targets._replace(values=_faded(-index.extras["last_taken"], half_life))
+    trends = _faded_since(terms, index.extras["last_taken"], half_life)
+    targets = index.targets._replace(values=trends)
     return replace(terms, targets=targets, takers=targets.transposed(len(index.item_codes)))
 
 
+def _vote_fading(terms: Terms, index: Index, half_life: float) -> Terms:
+    curve = _age_curve(index, half_life)
+
+    def faded(rows: Rows, ages: Codes) -> Rows:
+        return rows._replace(values=curve[ages] * (1 if rows.values is None else rows.values))
+
+    return replace(
+        terms,
+        targets=faded(terms.targets, index.extras["target_ages"]),
+        takers=faded(terms.takers, index.extras["taker_ages"]),
+    )
+
+
+def _recent_popularity(terms: Terms, index: Index, half_life: float) -> Terms:
+    freshness = _faded_since(terms, index.extras["last_taken"], half_life)
+    popularity = np.bincount(index.targets.columns, freshness, len(index.popularity)).astype(float)
+    return replace(terms, recent_popularity=popularity, fill_order=falling_order(popularity))
+
+
+def _repeats(terms: Terms, index: Index, _: float) -> Terms:
+    rates = index.extras["repeat_rates"] ** terms.formula.repeat_rate_power
+    return replace(terms, repeat_rates=rates)
+
+
+def _attributes(terms: Terms, index: Index, options: AttributeFormula) -> Terms:
+    if index.catalogue is None or not len(index.catalogue.rarities):
+        return terms
+    masses = terms.takers.sums()
+    return replace(terms, likeness=Likeness.of(index, index.catalogue, options, masses))
+
+
 def _base_rate(terms: Terms, index: Index, rate: float) -> Terms:
-    item_masses = _row_sums(terms.takers)
+    item_masses = terms.takers.sums()
     base_rates = rate * item_masses / (item_masses.sum() or 1)
-    return replace(terms, user_masses=_row_sums(terms.targets), base_rates=base_rates)
+    return replace(terms, user_masses=terms.targets.sums(), base_rates=base_rates)
 
 
 def _sequence(terms: Terms, index: Index, half_life: float) -> Terms:
-    gaps = np.arange(index.extras["feature_ages"].max() + 2)
     ages = tuple(index.extras[name] for name in SEQUENCE_AGES)
-    return replace(terms, sequence_curve=_faded(gaps, half_life), ages=ages)
+    return replace(terms, sequence_curve=_age_curve(index, half_life), ages=ages)
 
 
 class OptionalTerm(NamedTuple):
@@ -152,13 +220,16 @@ class OptionalTerm(NamedTuple):
 
 OPTIONAL_TERMS = (
     OptionalTerm("half_life", None, ("feature_ages",)),
-    OptionalTerm("event_weights", _event_weights),
     OptionalTerm("idf_power", _idf),
     OptionalTerm("vote_penalty", _vote_penalty),
     OptionalTerm("popularity_penalty", _popularity_penalty),
     OptionalTerm("momentum_half_life", _momentum, ("first_taken",)),
     OptionalTerm("trend_half_life", _trend, ("last_taken",)),
-    OptionalTerm("base_rate", _base_rate),  # after the trend, whose t_ib it sums
+    OptionalTerm("vote_half_life", _vote_fading, ("feature_ages", *SEQUENCE_AGES[1:])),
+    OptionalTerm("base_rate", _base_rate),  # this and the next sum t_ib, which is whole by now
+    OptionalTerm("attributes", _attributes),
+    OptionalTerm("repeat_weight", _repeats, ("takings", "repeat_rates")),
+    OptionalTerm("popularity_half_life", _recent_popularity, ("last_taken",)),
     OptionalTerm("sequence_half_life", _sequence, ("feature_ages", *SEQUENCE_AGES)),
 )
 
@@ -172,7 +243,7 @@ def _items_scaled(terms: Terms, factors: Reals) -> Terms:
 def _check_similarities(index: Index, formula: Formula) -> None:
     """Each power is within its own limits, but together they may still overflow."""
     users, features = len(index.user_codes), len(index.supports)
-    weight = max([1.0, *formula.event_weights])
+    weight = max([1.0, formula.trait_weight, *formula.event_weights])
     overlap_digits = np.log10(features * weight) + max(0, -formula.idf_power) * np.log10(users)
     scale_digits = max(0, -formula.length_power) * np.log10(features)
     if formula.similarity_power * overlap_digits + scale_digits > MAX_SIMILARITY_DIGITS:
@@ -187,14 +258,21 @@ def _faded(elapsed: np.ndarray, half_life: float) -> Reals:
         return np.exp2(-elapsed / half_life)
 
 
+def _faded_since(terms: Terms, times: Reals, half_life: float) -> Reals:
+    """A time after `now` counts as now."""
+    return _faded(np.maximum(terms.formula.now - times, 0), half_life)
+
+
+def _age_curve(index: Index, half_life: float) -> Reals:
+    return _faded(np.arange(index.extras["feature_ages"].max() + 2), half_life)
+
+
+def falling_order(scores: np.ndarray) -> Codes:
+    """Positions by falling score. Rounding lets sums tie that differ only by their order."""
+    mantissas, exponents = np.frexp(scores)
+    return np.argsort(-np.ldexp(mantissas.round(8), exponents), kind="stable").astype(np.int32)
+
+
 def _penalty(counts: np.ndarray, power: float) -> Reals:
     """counts^−power. A count of 0 scales nothing, so it may stand as 1."""
     return np.maximum(counts, 1) ** -float(power)
-
-
-def _row_sums(rows: Rows) -> Reals:
-    lengths = rows.lengths()
-    sums = lengths.astype(np.float64)
-    if rows.values is not None and len(rows.values):
-        sums[lengths > 0] = np.add.reduceat(rows.values, rows.offsets[:-1][lengths > 0])
-    return sums

@@ -9,16 +9,18 @@ import pandas as pd
 
 from swar._common.options import check_flag, check_int
 from swar._common.parallel import progress_bar
+from swar._data.attributes import AttributesLike, side_tables
 from swar._data.ids import IdsLike
 from swar._data.interactions import LogLike, as_log
-from swar._data.log import Log
-from swar._evaluation.judging import Judge, candidate_ids
-from swar._evaluation.metrics import Metric
+from swar._evaluation.comparison import Folds
+from swar._evaluation.judging import candidate_ids
+from swar._evaluation.metrics import USER_METRICS, Metric
 from swar._evaluation.splitting import seeded_generator
-from swar._models.base import fit_quietly, with_params
+from swar._models.fitting import fit_tables, fitted_state, with_params
 from swar._models.rule_recommender import RuleRecommender
 from swar._tuning.optimiser import Optimiser
-from swar._tuning.search_space import SearchSpace
+from swar._tuning.search_space import SearchSpace, Task
+from swar._tuning.trials import Trials
 from swar._tuning.validation import validation_folds
 
 TRIALS_PER_OPTION = 5
@@ -30,11 +32,13 @@ def tune(
     train: LogLike,
     *,
     metric: str = "ndcg@20",
-    validation: str | tuple[LogLike, LogLike] | None = None,
+    validation: str | tuple[LogLike, LogLike] | Folds | None = None,
     budget: int | None = None,
     random_state: int | None = 0,
     items: IdsLike | None = None,
     exclude_seen: bool = True,
+    item_attributes: AttributesLike | None = None,
+    user_attributes: AttributesLike | None = None,
     **fixed: object,
 ) -> RuleRecommender:
     """Search the options of `RuleRecommender` for the best value of a metric.
@@ -45,12 +49,14 @@ def tune(
         The events to fit on. A frame has the columns user and item, and optionally event, time,
         quantity and label.
     metric : str, default "ndcg@20"
-        A metric of `evaluate`, other than coverage.
-    validation : {"last", "time", "random"} or a pair of logs, optional
+        A metric of `evaluate` that counts hits.
+    validation : str, a pair of logs or a list of pairs, optional
         The split, which should mirror how the model will be used. "last" holds out each user's last
-        items, "time" the last tenth of the events, and "random" a fifth of each user's items. A
-        pair is a (train, test) of your own. None is "last" where the log has times, and otherwise
-        "random".
+        new items, "time" the last tenth of the events, and "random" a fifth of each user's items.
+        "session" holds out the last users, each of whose prefixes predicts its next item; "basket"
+        each user's last time; "new_items" a fifth of the items, which are the only candidates. A
+        pair is a (train, test) of your own, and `split_rolling` gives a list of them. None is
+        "last" where the log has times, and otherwise "random".
     budget : int, optional
         The number of settings tried, of which the first is the paper's. None is five for each
         option that is searched.
@@ -59,7 +65,10 @@ def tune(
     items : id or list of ids, optional
         The candidates. Unknown ids are ignored, an empty list means none, and None means all.
     exclude_seen : bool, default True
-        Whether a user's own target items are left out of the lists and of the truth.
+        Whether a user's own target items are left out of the lists and of the truth. If not, the
+        options of repeats are searched too. The model remembers it as `exclude_seen_`.
+    item_attributes, user_attributes : Attributes or data frame, optional
+        As in `fit`. Their options are then searched too.
     **fixed
         Options of the model that are not searched, such as `target_events` or `n_jobs`.
 
@@ -76,62 +85,37 @@ def tune(
     [1, 2, 3]
     """
     log, goal = as_log(train), Metric.parse(metric)
-    if not goal.is_per_user:
+    if goal.kind not in USER_METRICS:
         raise ValueError(f"metric={metric!r} ignores relevance, so it cannot guide a search")
     if budget is not None:
         budget = check_int("budget", budget, minimum=1, maximum=MAX_BUDGET)
     items, exclude_seen = candidate_ids(items), check_flag("exclude_seen", exclude_seen)
     generator = seeded_generator(random_state)
-    final = RuleRecommender().set_params(**fixed).fit(log)
-    splits = validation_folds(log, validation, final.target_events, exclude_seen, generator)
-    folds = [_FoldModel(*split, fixed, items, exclude_seen) for split in splits]
-
-    space = SearchSpace(log, fixed)
+    tables = side_tables(item_attributes, user_attributes)
+    final = fit_tables(RuleRecommender().set_params(**fixed), log, tables)
+    state = fitted_state(final)
+    if final.now is None and not state.formula.reads_dates():  # otherwise the fit has warned
+        log.warn_of_far_future()
+    folds = validation_folds(
+        log, validation, final.target_events, exclude_seen, generator, tables.items
+    )
+    kind = validation if isinstance(validation, str) else None
+    space = SearchSpace(log, fixed, Task(kind, exclude_seen, tables, state.formula.now))
     budget = budget or max(1, TRIALS_PER_OPTION * len(space.low))
     optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
-    trials: list[dict[str, Any]] = []
-    scores: list[float] = []
+    trials = Trials([fold.limited_to(items) for fold in folds], tables, fixed, goal, exclude_seen)
     with progress_bar("tuning", budget) as bar:
-
-        def score(options: dict[str, Any]) -> float:
-            trials.append(options)
-            scores.append(np.concatenate([fold.by_user(options, goal) for fold in folds]).mean())
-            bar.update()
-            return scores[-1]
-
-        score({})
+        trials.score({})
         for trial in range(budget - 1 if len(space.low) else 0):
+            bar.update()
             boldness = FIRST_BOLDNESS * (1 - trial / budget)
             point = starts[trial] if trial < len(starts) else optimiser.propose(boldness)
-            optimiser.record(point, score(space.options(point)))
+            optimiser.record(point, trials.score(space.options(point)))
 
-    final = with_params(final, **trials[int(np.argmax(scores))])
-    final.tuning_ = _trial_table(trials, goal, scores)
+    final = with_params(final, **trials.settings[int(np.argmax(trials.scores))])
+    final.tuning_ = _trial_table(trials.settings, goal, trials.scores)
+    final.exclude_seen_ = exclude_seen
     return final
-
-
-class _FoldModel:
-    """A model fitted on one split, whose index serves every trial."""
-
-    def __init__(
-        self, train: Log, test: Log, fixed: dict[str, Any], items: Any, exclude_seen: bool
-    ) -> None:
-        self._model = fit_quietly(RuleRecommender(**_for_events_of(train, fixed)), train)
-        self._train = train
-        self._judge = Judge(test, None, items, exclude_seen)
-
-    def by_user(self, options: dict[str, Any], metric: Metric) -> np.ndarray:
-        model = with_params(self._model, **_for_events_of(self._train, options))
-        return metric.by_user(self._judge.hits_of_model(model, metric.k))
-
-
-def _for_events_of(log: Log, options: dict[str, Any]) -> dict[str, Any]:
-    """Without the weights of rare event types that a fold happens to lack."""
-    if not options.get("event_weights") or log.event is None:
-        return options
-    weights, present = options["event_weights"], set(log.event.ids.values.tolist())
-    kept = {event: weight for event, weight in weights.items() if event in present}
-    return options | {"event_weights": kept}
 
 
 def _trial_table(trials: list[dict[str, Any]], metric: Metric, scores: list[float]) -> pd.DataFrame:

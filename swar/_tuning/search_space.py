@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from swar._data.attribute_table import NO_TABLES, SideTables
 from swar._data.log import Log
 from swar._data.times import is_dated
+from swar._evaluation.folds import has_clock
 from swar._models.rule_recommender import MAX_POWER
 
 MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
+MICROSECONDS_A_DAY = 86_400e6
 MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
 
 
@@ -44,29 +47,52 @@ def _fading(low: float, high: float) -> Axis:
 AXES = {
     "adjustment": Axis(0.03, 6, 1000, 3, geometric=True),
     "support_power": Axis(-0.6, 0.2, 1, 0.15),
-    "vote_penalty": Axis(-0.5, 0.15, 1.3, 0.15),
+    "vote_penalty": Axis(-1.2, 0.15, 2, 0.15),
     "popularity_penalty": Axis(-0.7, 0.2, 0.8, 0.08),
     "base_rate": Axis(0, 0.3, 1.8, 0.3),
     "crowding_penalty": Axis(0, 0, 1.2, 0.2),
     "max_neighbors": Axis(50, 1000, 4000, 3, geometric=True, off_at_high=True),
 }
 SIMILARITY_AXES = {
-    "similarity_power": Axis(0.1, 0.6, 4, 1.6, geometric=True),
-    "length_penalty": Axis(0, 0.55, 3.5, 0.15),
+    "similarity_power": Axis(0.03, 0.6, 8, 1.6, geometric=True),
+    "length_penalty": Axis(-1, 0.55, 5, 0.15),
     "idf_power": Axis(0, 0.3, 1.8, 0.3),
 }
-# The two half-lives that are durations are in spans of the log.
-TIME_AXES = {
+ORDER_AXES = {
     "half_life": _fading(0.3, 200),
+    "sequence_half_life": _fading(0.3, 300),
+    "sequence_floor": Axis(0.003, 0.05, 1, 3, geometric=True),
+    "sequence_lookback": Axis(0, 0.25, 1.5, 0.25),
+    "vote_half_life": _fading(0.3, 100),
+}
+# The two half-lives that are durations are in spans of the log.
+CLOCK_AXES = {
     "trend_half_life": _fading(0.001, 2),
     "momentum_half_life": _fading(0.001, 2),
     "momentum_power": Axis(0.1, 0.8, 1.6, 0.2),
-    "sequence_half_life": _fading(0.3, 300),
-    "sequence_floor": Axis(0.003, 0.05, 1, 3, geometric=True),
+}
+LIKENESS_AXES = {
+    "attribute_power": Axis(0.2, 0.8, 2, 0.25),
+    "attribute_idf_power": Axis(0, 1, 3, 0.4),
+    "attribute_length_penalty": Axis(0, 0.9, 1.6, 0.2),
+    "attribute_hub_penalty": Axis(-0.6, 0.1, 1.2, 0.2),
+}
+BLEND_AXES = {
+    "attribute_weight": Axis(0.001, 0.1, 30, 2.5, geometric=True),
+    "attribute_lift": Axis(0.03, 2, 300, 3, geometric=True),
+    "attribute_popularity_power": Axis(-0.5, 0.25, 1.5, 0.25),
+}
+REPEAT_AXES = {
+    "repeat_weight": Axis(0.003, 0.5, 100, 2.5, geometric=True),
+    "repeat_rate_power": Axis(-0.5, 0.5, 3, 0.4),
 }
 EVENT_AXIS = Axis(0.05, 1, 20, 2.5, geometric=True)
 DURATIONS = ("trend_half_life", "momentum_half_life")
-SWITCHED_ON_BY = {"momentum_power": "momentum_half_life", "sequence_floor": "sequence_half_life"}
+SWITCHED_ON_BY = {
+    "momentum_power": "momentum_half_life",
+    "sequence_floor": "sequence_half_life",
+    "sequence_lookback": "sequence_half_life",
+}
 
 # Each start departs from the axes' own in a few options.
 _UNCROWDED = {"crowding_penalty": 0.6, "vote_penalty": 0.3, "popularity_penalty": 0.25}
@@ -92,24 +118,48 @@ TIME_STARTS: tuple[dict[str, float], ...] = (
 )
 
 
-class SearchSpace:
-    """A box with one coordinate for each option that applies to the log and is not fixed."""
+class Task(NamedTuple):
+    """What the model is tuned for."""
 
-    def __init__(self, log: Log, fixed: Mapping[str, Any]) -> None:
+    validation: str | None = None  # None for the default, and for the caller's own folds
+    exclude_seen: bool = True
+    tables: SideTables = NO_TABLES
+    now: float = 0.0  # from the log's last time
+
+
+PLAIN_TASK = Task()
+
+
+class SearchSpace:
+    """A box with one coordinate for each option that applies to the task and is not fixed."""
+
+    def __init__(self, log: Log, fixed: Mapping[str, Any], task: Task = PLAIN_TASK) -> None:
         self._fixed = dict(fixed)
-        axes, self._starts = dict(AXES), STARTS
-        if fixed.get("similarity", "cosine") is not None:
-            axes |= SIMILARITY_AXES
         self._span, self._dated = 0.0, False
         if log.time is not None:
             self._dated = is_dated(log.time)
-            span = log.time.max() - log.time.min()
-            self._span = float(span / np.timedelta64(1, "D") if self._dated else span)
+            span = float((log.time.max() - log.time.min()).astype(np.float64)) + min(task.now, 0)
+            self._span = max(span, 0) / (MICROSECONDS_A_DAY if self._dated else 1)
+        axes, self._starts = dict(AXES), STARTS
+        if fixed.get("similarity", "cosine") is not None:
+            axes |= SIMILARITY_AXES
         if self._span:
-            axes, self._starts = axes | TIME_AXES, STARTS[:1] + TIME_STARTS + STARTS[1:]
+            axes |= ORDER_AXES | (CLOCK_AXES if has_clock(log) else {})
+            self._starts = STARTS[:1] + TIME_STARTS + STARTS[1:]
+        if task.tables.users is not None and task.validation != "session":
+            axes["user_attribute_weight"] = Axis(0.003, 0.3, 20, 3, geometric=True)
+        if not task.exclude_seen:
+            axes |= REPEAT_AXES | ({"repeat_half_life": _fading(0.3, 200)} if self._span else {})
+        if task.tables.items is not None:
+            # A new item has no rules, no repeats and no popularity, so only its likeness counts.
+            axes = {} if task.validation == "new_items" else axes | BLEND_AXES
+            axes |= LIKENESS_AXES | (
+                {"attribute_half_life": _fading(0.3, 200)} if self._span else {}
+            )
         self._events = [] if "event_weights" in fixed else _weighted_events(log)
         self._axes: dict[Any, Axis] = {name: axes[name] for name in axes if name not in fixed}
         self._axes |= {("event", event): EVENT_AXIS for event in self._events}
+        self._is_of_rules = "adjustment" in axes
         self.low = np.array([axis.coordinate(axis.low) for axis in self._axes.values()])
         self.high = np.array([axis.coordinate(axis.high) for axis in self._axes.values()])
 
@@ -129,8 +179,9 @@ class SearchSpace:
         known = options | self._fixed
         if "length_penalty" in options:
             penalty = options["length_penalty"] / (known["similarity_power"] or 1)
-            options["length_penalty"] = min(round(penalty, 2), MAX_POWER)
-        if "relative_similarity" not in known and known.get("similarity", "cosine") is not None:
+            options["length_penalty"] = min(max(round(penalty, 2), -MAX_POWER), MAX_POWER)
+        has_similarity = self._is_of_rules and known.get("similarity", "cosine") is not None
+        if has_similarity and "relative_similarity" not in known:
             options["relative_similarity"] = True
         if options.get("max_neighbors"):
             options["max_neighbors"] = round(options["max_neighbors"])

@@ -6,13 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from swar._common.frames import listed
 from swar._common.options import check_choice
+from swar._data.attribute_table import AttributeTable
 from swar._data.interactions import as_log
 from swar._data.log import Log
+from swar._evaluation.folds import (
+    Fold,
+    by_basket,
+    by_new_items,
+    by_session,
+    given_folds,
+    is_fold_list,
+    is_pair,
+)
+from swar._evaluation.list_metrics import Past
 from swar._evaluation.splitting import split_last, split_random, split_time
 
-Fold = tuple[Log, Log]  # train and test
-
+KINDS = ("last", "time", "random", "session", "basket", "new_items")
 MAX_USERS = 6_000  # more would cost time and hardly change the choice
 ENOUGH_USERS = 2_000  # short of this, a log gives further folds
 MAX_FOLDS = 4
@@ -21,34 +32,43 @@ MIN_ITEMS = 3  # in a fold by last items, two to hold out and one to ask with
 
 
 def validation_folds(
-    log: Log, validation: Any, events: Any, exclude_seen: bool, generator: np.random.Generator
+    log: Log,
+    validation: Any,
+    events: Any,
+    exclude_seen: bool,
+    generator: np.random.Generator,
+    attributes: AttributeTable | None = None,
 ) -> list[Fold]:
-    """(train, test) pairs whose test sets hold only what a setting could make a difference to."""
+    """Folds whose test sets hold only what a setting could make a difference to."""
     if validation is None:
         validation = "random" if log.time is None else "last"
-    if isinstance(validation, tuple | list) and len(validation) == 2:
-        splits = iter([(as_log(validation[0]), as_log(validation[1]))])
+    if is_pair(validation) or is_fold_list(validation):
+        given = given_folds([validation] if is_pair(validation) else validation)
+        useful = (_useful_part(fold, events, exclude_seen) for fold in given)
+        folds = [
+            _sampled(fold, max(MAX_USERS // len(given), 1), generator) for fold in useful if fold
+        ]
     elif isinstance(validation, str):
-        make = SPLITS[check_choice("validation", validation, SPLITS)]
-        splits = islice(make(log, events, generator), MAX_FOLDS)
+        splits = {
+            "last": _by_last(log, events),
+            "time": _by_time(log, events),
+            "random": _at_random(log, events, generator),
+            "session": by_session(log, events),
+            "basket": by_basket(log, events),
+            "new_items": by_new_items(log, events, attributes, generator),
+        }[check_choice("validation", validation, KINDS)]
+        folds = []
+        for split in islice(splits, MAX_FOLDS):
+            if (fold := _useful_part(split, events, exclude_seen)) is None:
+                break
+            folds.append(_sampled(fold, MAX_USERS, generator))
+            if sum(len(fold.test.user.ids) for fold in folds) >= ENOUGH_USERS:
+                break
     else:
         raise TypeError(
-            f"validation must be 'last', 'time', 'random' or a pair of logs, not {validation!r}"
+            f"validation must be one of {listed(KINDS)}, a pair of logs or a list of pairs, "
+            f"not {validation!r}"
         )
-    folds, users = [], 0
-    for train, test in splits:
-        if not _holds(train, events):
-            break
-        test = test.select(test.user.is_in(train.user.ids.values))
-        if exclude_seen and len(test):
-            targets = train.select(train.has_event(events, "target_events"))
-            test = test.select(~test.is_pair_in(targets))
-        if not len(test):
-            break
-        folds.append((train, test.select(_sampled_rows(test, generator))))
-        users += len(test.user.ids)
-        if users >= ENOUGH_USERS:
-            break
     if not folds:
         raise ValueError(
             "the validation split holds out no new item of a user who is in its training part, "
@@ -58,14 +78,30 @@ def validation_folds(
     return folds
 
 
-def _by_last(log: Log, events: Any, _: np.random.Generator) -> Iterator[Fold]:
+def _useful_part(fold: Fold, events: Any, exclude_seen: bool) -> Fold | None:
+    """Without the users who have no history, and the pairs that may not be recommended."""
+    train, test, recent, _ = fold
+    if not _holds(train, events):
+        return None
+    if recent is None:
+        test = test.select(test.user.is_in(train.user.ids.values))
+    if exclude_seen and len(test):
+        test = test.select(~Past.of([events], train, recent, None).has_pair(test))
+    return fold._replace(test=test) if len(test) else None
+
+
+def _sampled(fold: Fold, users: int, generator: np.random.Generator) -> Fold:
+    return fold.of_users(_sampled_rows(fold.test, generator, users))
+
+
+def _by_last(log: Log, events: Any) -> Iterator[Fold]:
     """Each fold's test set comes from the previous fold's training set."""
     while True:
         log, test = map(as_log, split_last(log, event=events, min_items=MIN_ITEMS))
-        yield log, test
+        yield Fold(log, test)
 
 
-def _by_time(log: Log, events: Any, _: np.random.Generator) -> Iterator[Fold]:
+def _by_time(log: Log, events: Any) -> Iterator[Fold]:
     if log.time is None:
         raise ValueError("validation='time' needs times, but the log has none")
     while log.time is not None and len(log):
@@ -74,22 +110,19 @@ def _by_time(log: Log, events: Any, _: np.random.Generator) -> Iterator[Fold]:
             return
         at = later[max(0, len(later) - 1 - int(LATE_SHARE * len(log)))]
         log, test = map(as_log, split_time(log, at=at, event=events))
-        yield log, test
+        yield Fold(log, test)
 
 
 def _at_random(log: Log, events: Any, generator: np.random.Generator) -> Iterator[Fold]:
     """Users outside the sample lose nothing, so the log stays as dense as the final fit's."""
-    sampled = _sampled_rows(log, generator)
+    sampled = _sampled_rows(log, generator, MAX_USERS)
     for seed in count(int(generator.integers(2**32))):
         train, test = split_random(log.select(sampled), event=events, random_state=seed)
-        yield as_log(train).concat(log.select(~sampled)), as_log(test)
+        yield Fold(as_log(train).concat(log.select(~sampled)), as_log(test))
 
 
-SPLITS = {"last": _by_last, "time": _by_time, "random": _at_random}
-
-
-def _sampled_rows(log: Log, generator: np.random.Generator) -> np.ndarray:
-    return (generator.permutation(len(log.user.ids)) < MAX_USERS)[log.user.codes]
+def _sampled_rows(log: Log, generator: np.random.Generator, users: int) -> np.ndarray:
+    return (generator.permutation(len(log.user.ids)) < users)[log.user.codes]
 
 
 def _holds(log: Log, events: Any) -> bool:

@@ -9,6 +9,8 @@ from math import sqrt
 import numpy as np
 import pandas as pd
 
+TRAIT = "trait"  # stands for the event in a feature that is a user's attribute
+
 
 def simulated_log(seed, *, users=30, items=25, rows=250, events=("buy", "like", "view")):
     """A long-tailed log with repeats and tied times."""
@@ -31,12 +33,14 @@ class History:
 
     rows: list
     target_events: list | None
+    traits: tuple = ()  # the user's attributes, which are features that do not age
 
     @cached_property
     def ages(self):
         times = {time for _, _, time in self.rows}
         last = {(item, event): time for item, event, time in sorted(self.rows, key=lambda r: r[2])}
-        return {feature: sum(time > when for time in times) for feature, when in last.items()}
+        ages = {feature: sum(time > when for time in times) for feature, when in last.items()}
+        return ages | {(trait, TRAIT): 0 for trait in self.traits}
 
     @cached_property
     def taken(self):
@@ -61,19 +65,36 @@ class Rule:
 class Naive:
     """Takes a frame and a model, of which it reads only the class name and the options."""
 
-    def __init__(self, frame, model):
+    def __init__(self, frame, model, traits=None):
         self.kind, self.options = type(model).__name__, model.get_params()
         frame = frame.assign(**{name: 0 for name in ("event", "time") if name not in frame})
         self.users = {
             user: self.history(rows[["item", "event", "time"]].itertuples(index=False, name=None))
             for user, rows in frame.groupby("user")
         }
-        self.items, self.last_time = sorted(set(frame["item"])), frame["time"].max()
+        for user, held in (traits or {}).items():
+            self.users[user] = self.history(
+                self.users[user].rows if user in self.users else [], held
+            )
+        self.items = sorted(set(frame["item"]))
+        self.now = self.options.get("now") or frame["time"].max()
         self.support = Counter(a for each in self.users.values() for a in each.ages)
         self.popularity = Counter(b for each in self.users.values() for b in each.taken)
 
-    def history(self, rows):
-        return History(list(rows), self.options["target_events"])
+    def history(self, rows, traits=()):
+        return History(list(rows), self.options["target_events"], traits)
+
+    def since(self, time, half_life):
+        return fade(max(self.now - time, 0), half_life)
+
+    def t(self, history, item):
+        if item not in history.taken:
+            return 0.0
+        trend = self.since(max(history.taken[item]), self.options["trend_half_life"])
+        return trend * fade(history.age_of_item(item), self.options["vote_half_life"])
+
+    def masses(self, items):
+        return {b: sum(self.t(x, b) for x in self.users.values()) for b in items}
 
     def scores(self, query, user=None):
         return {
@@ -122,13 +143,13 @@ def fade(elapsed, half_life):
 class GeneralForm:
     def __init__(self, log, query, others):
         self.log, self.query, self.others = log, query, others
-        vars(self).update(log.options)
+        vars(self).update(log.options, t=log.t)
         self.s = {name: self.similarity_to(other) for name, other in others.items()}
         if self.relative_similarity and max(self.s.values(), default=0) > 0:
             self.s = {name: s / max(self.s.values()) for name, s in self.s.items()}
 
     def r(self, antecedent):
-        weights = self.event_weights or {}
+        weights = (self.event_weights or {}) | {TRAIT: self.user_attribute_weight}
         return np.mean(
             [weights.get(a[1], 1) * fade(self.query.ages[a], self.half_life) for a in antecedent]
         )
@@ -141,16 +162,13 @@ class GeneralForm:
         lengths = sqrt(len(self.query.ages)) * len(other.ages) ** self.length_penalty
         return (overlap / lengths) ** self.similarity_power
 
-    def t(self, history, item):
-        if item not in history.taken:
-            return 0.0
-        return fade(self.log.last_time - max(history.taken[item]), self.trend_half_life)
-
     def g(self, history, antecedent, item):
         if self.sequence_half_life is None or item not in history.taken:
             return 1.0
         gap = min(history.ages[a] for a in antecedent) - history.age_of_item(item)
-        ordered = fade(gap, self.sequence_half_life) if gap >= 0 else 0.0
+        ordered = fade(abs(gap), self.sequence_half_life) * (
+            self.sequence_lookback if gap < 0 else 1
+        )
         return self.sequence_floor + (1 - self.sequence_floor) * ordered
 
     def item_factor(self, item):
@@ -158,7 +176,7 @@ class GeneralForm:
         factor = max(popularity, 1) ** -self.popularity_penalty
         if self.momentum_half_life is not None:
             new = sum(
-                fade(self.log.last_time - min(each.taken[item]), self.momentum_half_life)
+                self.log.since(min(each.taken[item]), self.momentum_half_life)
                 for each in self.log.users.values()
                 if item in each.taken
             )
@@ -208,7 +226,7 @@ class GeneralForm:
         mass = {i: sum(self.t(x, b) for b in x.taken) for i, x in self.log.users.items()}
         found = {}
         for b in self.log.items:
-            chance = sum(self.t(x, b) for x in self.log.users.values()) / sum(mass.values())
+            chance = self.log.masses([b])[b] / sum(mass.values())
             factor, found[b] = self.item_factor(b), {}
             for antecedent, holders, support, total, weight in antecedents:
                 backing = sum(self.s[i] for i in holders if b in self.others[i].taken)

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
-from libc.math cimport exp2, pow
+from libc.math cimport exp2, fabs, pow
 from libc.stdint cimport (
     INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint16_t,
     uint32_t, uint64_t,

@@ -5,6 +5,8 @@ _Rows = tuple[ndarray, ndarray, ndarray | None]
 
 ITEMS_PER_CEILING: int
 MAX_RANKED: int
+RULE: int
+REPEAT: int
 
 def tally_codes(codes: ndarray, counts_out: ndarray) -> None: ...
 def are_in_order(rows: ndarray, columns: ndarray) -> bool: ...
@@ -33,6 +35,17 @@ def leading_columns(rows: _Rows, pairs_out: ndarray) -> None: ...
 def take_rows(
     rows: _Rows, order: ndarray, columns_out: ndarray, values_out: ndarray | None
 ) -> None: ...
+def sort_entries(
+    rows: _Rows,
+    longest: int,
+    each_age: bool,
+    offsets_out: ndarray,
+    columns_out: ndarray,
+    ages_out: ndarray | None,
+) -> None: ...
+def join_rows(
+    first: _Rows, second: _Rows, columns_out: ndarray, values_out: ndarray | None
+) -> None: ...
 
 class FormulaView:
     def __init__(self, terms: object) -> None: ...
@@ -51,14 +64,18 @@ class Ranker:
         items_out: ndarray,
         scores_out: ndarray,
     ) -> None: ...
+    def score(
+        self, queries: QueriesView, first: int, last: int, stop: ndarray, scores_out: ndarray
+    ) -> None: ...
 
 class Explainer:
     def __init__(self, formula: FormulaView) -> None: ...
-    def prepare(self, queries: QueriesView, query: int) -> int: ...
+    def prepare(self, queries: QueriesView, query: int, item: int) -> int: ...
     def explain(
         self,
         item: int,
         features_out: ndarray,
+        sources_out: ndarray,
         confidences_out: ndarray,
         supports_out: ndarray,
         contributions_out: ndarray,
@@ -70,5 +87,6 @@ class Explainer:
         stop: ndarray,
         items: ndarray,
         features_out: ndarray,
+        sources_out: ndarray,
         contributions_out: ndarray,
     ) -> None: ...

@@ -69,9 +69,11 @@ cdef class Neighbourhood(MemoryOwner):
         cdef int64_t k
         cdef double recency
         self.forget_neighbours()
-        self.has_owner = queries.known and history.count > 0 and not self.formula.counts_self
+        self.has_owner = (
+            history.count > 0 and queries.owner(row) >= 0 and not self.formula.counts_self
+        )
         if self.has_owner:
-            self.meeting.marks[row] = self.meeting.epoch + OWN_SLOT
+            self.meeting.marks[queries.owner(row)] = self.meeting.epoch + OWN_SLOT
         for k in range(history.count):
             if history.codes[k] < self.formula.holders.count:
                 prefetch_row(&self.formula.holders, history.codes[k])
@@ -82,7 +84,7 @@ cdef class Neighbourhood(MemoryOwner):
             recency = 1
             if self.formula.event_weights:
                 recency = self.formula.event_weights[history.codes[k]]
-            if queries.histories.values:
+            if queries.histories.values and self.formula.half_life:
                 recency *= exp2(
                     -queries.histories.values[queries.histories.offsets[row] + k]
                     / self.formula.half_life

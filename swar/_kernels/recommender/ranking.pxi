@@ -2,6 +2,7 @@
 
 cdef enum:
     MIN_SIEVED_QUERIES = 8
+    QUOTA_GROWTH = 4  # a shortlist that max_per leaves short is made so many times longer
 
 ctypedef struct RankedLists:  # one row of n for each query of a block
     int32_t* items  # the log's item codes, then -1
@@ -18,6 +19,8 @@ cdef class Ranker(MemoryOwner):
     cdef Voting voting
     cdef VoteScatter scatter
     cdef VoteSieve sieve
+    cdef Blend blend
+    cdef Quotas quotas
     cdef Shortlist best
     cdef RankedLists out
     cdef uint8_t* taken  # by item; all 0 between queries
@@ -38,13 +41,21 @@ cdef class Ranker(MemoryOwner):
         """Fill a row for each query from `first` on. The rows are 1 to `item_count` long."""
         cdef const volatile uint8_t* stopped = &stop[0]
         cdef int64_t query, count = items_out.shape[0], n = items_out.shape[1]
+        cdef bint blending = (
+            self.formula.blends or queries.has_own_candidates
+            or queries.boosts != NULL or queries.limits != NULL
+        )
         cdef bint sieving = (  # by the whole call, so that its tasks cannot change a result
-            queries.count >= MIN_SIEVED_QUERIES and n <= MAX_SIEVED_N
+            not blending and queries.count >= MIN_SIEVED_QUERIES and n <= MAX_SIEVED_N
             and self.formula.item_count <= MAX_SIEVED_ITEMS
             and self.formula.sequence_curve == NULL
         )
         if sieving and self.sieve is None:
             self.sieve = VoteSieve(self.formula)
+        if blending and self.blend is None:
+            self.blend = Blend(self.voting)
+        if queries.limits and self.quotas is None:
+            self.quotas = Quotas(self.formula)
         self.queries = queries
         self.out = RankedLists(&items_out[0, 0], &scores_out[0, 0], first, n)
         with nogil:
@@ -52,7 +63,9 @@ cdef class Ranker(MemoryOwner):
                 if stopped[0]:
                     break
                 self.voting.hold(queries, query)
-                if sieving and self.sieve.suits(&self.voting.votes, n):
+                if blending:
+                    self.settle_by_blend(query)
+                elif sieving and self.sieve.suits(&self.voting.votes, n):
                     self.sieve.add(&self.voting.votes)
                     if self.sieve.lane_count == QUERY_LANES:
                         self.settle_lanes()
@@ -61,6 +74,53 @@ cdef class Ranker(MemoryOwner):
             if sieving and self.sieve.lane_count:
                 self.settle_lanes()
         self.queries = None
+
+    def score(
+        self, QueriesView queries, int64_t first, int64_t last, const uint8_t[::1] stop,
+        double[::1] scores_out,
+    ):
+        """Score the own candidates of the queries in [first, last), one after another."""
+        cdef const volatile uint8_t* stopped = &stop[0]
+        cdef CodeList items
+        cdef int64_t query, k, place = 0
+        if self.blend is None:
+            self.blend = Blend(self.voting)
+        with nogil:
+            for query in range(first, last):
+                if stopped[0]:
+                    break
+                self.voting.hold(queries, query)
+                self.blend.hold(queries)
+                items = queries.candidates_of(query)
+                for k in range(items.count):
+                    scores_out[place] = key_score(score_key(self.blend.score(items.codes[k]), 0))
+                    place += 1
+                self.blend.clear()
+
+    cdef int settle_by_blend(self, int64_t query) except -1 nogil:
+        self.blend.hold(self.queries)
+        if self.queries.limits:
+            self.shortlist_within_quotas()
+            self.write_list(query)
+            self.quotas.clear()
+        else:
+            clear_shortlist(&self.best, self.out.n)
+            self.blend.offer(self.queries, &self.best)
+            self.write_list(query)
+        self.blend.clear()
+        return 0
+
+    cdef void shortlist_within_quotas(self) noexcept nogil:
+        cdef int64_t wanted = self.out.n
+        cdef bint has_more = True
+        self.best.count = 0
+        while has_more and self.best.count < self.out.n:
+            wanted = min(QUOTA_GROWTH * wanted, self.formula.item_count)
+            clear_shortlist(&self.best, wanted)
+            self.blend.offer(self.queries, &self.best)
+            has_more = self.best.count == wanted < self.formula.item_count
+            self.quotas.clear()
+            self.quotas.keep_admitted(&self.best, self.out.n, self.queries.limits)
 
     cdef int settle_by_scatter(self, const Votes* votes) except -1 nogil:
         clear_shortlist(&self.best, self.out.n)
@@ -98,26 +158,24 @@ cdef class Ranker(MemoryOwner):
 
     cdef int64_t fill_with_popular(self, int64_t query, int32_t* items) noexcept nogil:
         """Follow the scored items with the most popular others; return the list's length."""
-        cdef const int32_t* candidates = self.queries.candidates.codes
+        cdef CodeList candidates = self.queries.candidates_of(query)
+        cdef const int32_t* limits = self.queries.limits
         cdef int64_t k = 0, count = self.best.count
-        cdef int64_t end = self.queries.candidates.count if candidates else self.formula.item_count
+        cdef int64_t end = (
+            candidates.count if self.queries.has_candidates else self.formula.item_count
+        )
         cdef int32_t item
         self.mark_taken(query, True)
         while k < end and count < self.out.n:
-            item = candidates[k] if candidates else k
+            item = candidates.codes[k] if candidates.codes else k
             items[count] = self.formula.item_codes[item]
-            count += not self.taken[item]
+            count += not self.taken[item] and (limits == NULL or self.quotas.admit(item, limits))
             k += 1
         self.mark_taken(query, False)
         return count
 
     cdef void mark_taken(self, int64_t query, uint8_t mark) noexcept nogil:
-        cdef CodeList banned
         cdef int64_t k
-        cdef int kind
         for k in range(self.best.count):
             self.taken[key_position(self.best.keys[k])] = mark
-        for kind in range(2):
-            banned = self.queries.banned(query, kind)
-            for k in range(banned.count):
-                self.taken[banned.codes[k]] = mark
+        mark_banned(self.queries, query, self.taken, mark)

@@ -168,11 +168,13 @@ def leading_columns(rows, int64_t[::1] pairs_out):
 
 
 def take_rows(rows, const int32_t[::1] order, int32_t[::1] columns_out, double[::1] values_out):
-    """Copy the rows in `order`, one after another."""
+    """Copy the rows in `order`, one after another. Row -1 is empty."""
     cdef SparseRows source = borrow_rows(rows)
     cdef int64_t position, start, length, place = 0
     with nogil:
         for position in range(order.shape[0]):
+            if order[position] < 0:
+                continue
             start = source.offsets[order[position]]
             length = source.offsets[order[position] + 1] - start
             if length:
@@ -181,3 +183,49 @@ def take_rows(rows, const int32_t[::1] order, int32_t[::1] columns_out, double[:
                 memcpy(&values_out[place], source.values + start, length * sizeof(double))
             poll_interrupt(place, place + length)
             place += length
+
+
+def sort_entries(
+    rows, int64_t longest, bint each_age, int64_t[::1] offsets_out, int32_t[::1] columns_out,
+    double[::1] ages_out,
+):
+    """Sort each row, keeping a column's least value (age), or with `each_age` its distinct ones."""
+    cdef SparseRows source = borrow_rows(rows)
+    cdef MemoryOwner scratch = MemoryOwner()
+    cdef uint64_t* keys = <uint64_t*>scratch.allocate(2 * longest, sizeof(uint64_t))
+    cdef int64_t row, k, start, count, kept = 0
+    cdef uint64_t age
+    cdef int ignored_bits = 0 if each_age else 32
+    with nogil:
+        for row in range(source.count):
+            start, count = source.offsets[row], source.offsets[row + 1] - source.offsets[row]
+            poll_interrupt(start, start + count)
+            for k in range(count):
+                age = <uint64_t>source.values[start + k] if source.values else 0
+                keys[k] = ~(<uint64_t>source.columns[start + k] << 32 | age)
+            sort_keys(keys, count, keys + longest)
+            for k in range(count):
+                columns_out[kept] = ~keys[k] >> 32
+                if source.values:
+                    ages_out[kept] = <uint32_t>~keys[k]
+                kept += k == 0 or (keys[k] ^ keys[k - 1]) >> ignored_bits != 0
+            offsets_out[row + 1] = kept
+
+
+def join_rows(first, second, int32_t[::1] columns_out, double[::1] values_out):
+    """Copy each row of `first` and then the same row of `second`. Absent values are 0."""
+    cdef SparseRows sources[2]
+    cdef int64_t row, side, entry, place = 0
+    cdef bint has_values = values_out is not None
+    sources[0], sources[1] = borrow_rows(first), borrow_rows(second)
+    with nogil:
+        for row in range(sources[0].count):
+            for side in range(2):
+                for entry in range(sources[side].offsets[row], sources[side].offsets[row + 1]):
+                    poll_interrupt(place, place + 1)
+                    columns_out[place] = sources[side].columns[entry]
+                    if has_values:
+                        values_out[place] = (
+                            sources[side].values[entry] if sources[side].values else 0
+                        )
+                    place += 1

@@ -1,9 +1,10 @@
 # The second step when order counts: in the rule a→b, neighbour i's vote is multiplied by
 #
-#   g = sequence_floor + (1 − sequence_floor) · [gap ≥ 0] · 2^(−gap / sequence_half_life)
+#   g = sequence_floor + (1 − sequence_floor) · side · 2^(−|gap| / sequence_half_life)
 #
-# where gap is how many of i's times b came after a. Each antecedent's weight is put down at its
-# age in i's history, and one sweep towards the present sums them all.
+# where gap is how many of i's times b came after a, and side is sequence_lookback if gap < 0 and
+# otherwise 1. Each antecedent's weight is put down at its age in i's history. One sweep towards
+# the present sums them all, and one towards the past does so for the lookback.
 
 ctypedef struct LinkChain:  # a slot's links, one after another
     double weight  # the antecedent's
@@ -20,12 +21,14 @@ cdef class SequenceScatter(MemoryOwner):
     cdef LinkChain* chains  # by link
     cdef int64_t chain_capacity
     cdef double* pulls  # by age: Σ_a weight_a · 2^(−gap / half life); all 0 between neighbours
+    cdef double* lookbacks  # by age: likewise, over the later antecedents
 
     def __cinit__(self, Voting voting):
         self.formula, self.voting, self.near = voting.formula, voting, voting.near
         cdef int64_t slots = self.formula.user_count + FIRST_NEIGHBOUR
         self.first_links = <int64_t*>self.allocate(slots, sizeof(int64_t))
         self.pulls = self.allocate_doubles(self.formula.age_count)
+        self.lookbacks = self.allocate_doubles(self.formula.age_count)
 
     def __dealloc__(self):
         free(self.chains)
@@ -67,14 +70,32 @@ cdef class SequenceScatter(MemoryOwner):
             age = self.near.link_ages[link - 1]
             pulls[age] += self.chains[link - 1].weight
             oldest, link = max(oldest, age), self.chains[link - 1].following
+        cdef int32_t reach = self.look_back(user, oldest) if self.formula.sequence_lookback else -1
         for age in range(oldest, -1, -1):
             pull = pulls[age] = pull * decay + pulls[age]
             if pull < DBL_MIN:
                 pull = 0  # subnormal numbers are slow
+        for age in range(reach + 1):
+            pulls[age] += self.lookbacks[age]
         for entry in range(targets.offsets[user], targets.offsets[user + 1]):
             vote = floor_vote + scale * pulls[ages[entry]]
             if targets.values:
                 vote *= targets.values[entry]
             totals[targets.columns[entry]] += vote
-        memset(pulls, 0, (oldest + 1) * sizeof(double))
+        memset(pulls, 0, (max(oldest, reach) + 1) * sizeof(double))
         return targets.offsets[user + 1] - targets.offsets[user]
+
+    cdef inline int32_t look_back(self, int32_t user, int32_t oldest) noexcept nogil:
+        """Fill `lookbacks` from the weights just put down; return the last age filled."""
+        cdef const int64_t* offsets = self.formula.targets.offsets
+        cdef double pull = 0, decay = self.formula.sequence_curve[1]
+        cdef int64_t entry
+        cdef int32_t age
+        for entry in range(offsets[user], offsets[user + 1]):
+            oldest = max(oldest, self.formula.target_ages[entry])
+        for age in range(oldest + 1):
+            self.lookbacks[age] = pull * self.formula.sequence_lookback
+            pull = (pull + self.pulls[age]) * decay
+            if pull < DBL_MIN:
+                pull = 0
+        return oldest

@@ -13,7 +13,7 @@ from recommender.naive import simulated_log
 from recommender.scoring.test_formulas import EVERYTHING
 from swar import Interactions, ItemCF, Popularity, RuleRecommender, UserCF
 from swar._index.rows import Rows
-from swar._models.base import fitted_state, with_params
+from swar._models.fitting import fitted_state, with_params
 from swar._scoring.terms import Terms
 
 pytestmark = pytest.mark.kernel

@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 
 from recommender.naive import simulated_log
+from recommender.placements.test_blend import BOOST, RECENT, pair
 from recommender.scoring.test_formulas import EVERYTHING
 from swar import Popularity, RuleRecommender
 
@@ -87,7 +88,9 @@ def test_ctrl_c_stops_long_work_and_leaves_the_model_usable():
 def test_ctrl_c_at_the_end_of_an_update_leaves_the_model_as_it_was(method, monkeypatch):
     model = RuleRecommender().fit(LOG[:1000])
     expected = model.recommend()
-    monkeypatch.setattr("swar._models.base.Terms.of", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(
+        "swar._models.fitting.Terms.of", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
     with pytest.raises(KeyboardInterrupt):
         getattr(model, method)(1 if method == "forget" else LOG[1000:])
     assert_frame_equal(model.recommend(), expected)
@@ -119,3 +122,11 @@ def test_a_worker_lost_in_mid_run_changes_nothing(client):
     os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
     found = pd.concat([*frames, *batches], ignore_index=True)
     assert_frame_equal(found, model.recommend(), check_exact=True)
+
+
+def test_a_cluster_serves_attributes_recent_rows_and_business_rules(client):
+    model, _ = pair("everything")
+    query = {"recent": RECENT, "boost": BOOST}
+    lists = query | {"reasons": 1, "max_per": {"brand": 1}, "items": RECENT}
+    assert_frame_equal(model.recommend(**lists, client=client), model.recommend(**lists))
+    assert_frame_equal(model.score(RECENT, **query, client=client), model.score(RECENT, **query))

@@ -29,6 +29,7 @@ EVERYTHING = {
     "momentum_half_life": 6,
     "momentum_power": 1.5,
     "event_weights": {"buy": 3, "view": 0.5},
+    "vote_half_life": 5,
 }
 MODELS = [
     RuleRecommender(),
@@ -47,6 +48,8 @@ MODELS = [
     RuleRecommender(max_antecedent=2),
     RuleRecommender(max_antecedent=3, min_support=1, target_events="buy"),
     RuleRecommender(sequence_half_life=2),
+    RuleRecommender(sequence_half_life=2, sequence_lookback=0.6, max_antecedent=2),
+    *(RuleRecommender(trend_half_life=9, momentum_half_life=5, now=now) for now in (30, 50)),
     RuleRecommender(**EVERYTHING),
     RuleRecommender(**EVERYTHING, max_antecedent=2, sequence_half_life=3, sequence_floor=0.3),
     *(

@@ -10,7 +10,7 @@ from scipy import sparse
 from recommender.naive import Naive, simulated_log
 from recommender.scoring.test_formulas import EVERYTHING, assert_rows
 from swar import Interactions, ItemCF, RuleRecommender, UserCF, _core
-from swar._models.base import fitted_state, with_params
+from swar._models.fitting import fitted_state, with_params
 
 pytestmark = pytest.mark.kernel
 

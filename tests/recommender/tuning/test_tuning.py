@@ -87,7 +87,7 @@ def test_no_fold_holds_its_answers(validation):
     folds = validation_folds(as_log(log), validation, ["buy"], True, np.random.default_rng(0))
     assert len(folds) > 1
     for fold in folds:
-        train, test = map(as_interactions, fold)
+        train, test = map(as_interactions, fold[:2])
         bought, held_out = train.to_frame().query("event == 'buy'"), test.to_frame()
         assert set(held_out["event"]) == {"buy"}
         assert bought.merge(held_out, on=["user", "item"]).empty

@@ -1,0 +1,138 @@
+# How like one query's history each item is, by their attributes.
+#
+#   p_k          = (Σ_{a ∈ x} r_a v_ak)^attribute_power        the history's profile
+#   attribute(b) = g_b Σ_k p_k v_bk
+#
+# Items with the same attributes form a class and share one total. An attribute is a list of
+# classes as a neighbour is a list of items, so the profile is added up as votes are.
+
+ctypedef struct Interest:  # one attribute of the profile
+    double weight  # p_k
+    double lead  # the largest r_a v_ak
+    int32_t leader  # the item a that gave it
+
+
+@cython.final
+@cython.internal
+cdef class Likeness(MemoryOwner):
+    cdef FormulaView formula
+    cdef Interest* interests  # by attribute; the weights are 0 between queries
+    cdef Votes profile  # its voters are attributes
+    cdef uint64_t* keys
+    cdef double* totals  # by class; all 0 between queries
+    cdef int32_t* classes  # those with a total, unless `is_dense`
+    cdef int64_t class_count
+    cdef bint is_dense
+    cdef double largest
+
+    def __cinit__(self, FormulaView formula):
+        cdef int64_t attributes = formula.attribute_classes.count
+        cdef int64_t classes = formula.class_vectors.count
+        self.formula = formula
+        self.interests = <Interest*>self.allocate(attributes, sizeof(Interest))
+        self.profile.users = self.allocate_indices(attributes + 1)
+        self.profile.weights = self.allocate_doubles(attributes)
+        self.keys = <uint64_t*>self.allocate(2 * attributes, sizeof(uint64_t))
+        self.totals = <double*>self.allocate_dense(classes, sizeof(double))
+        self.classes = self.allocate_indices(classes + PACKING_SLACK)
+
+    cdef void measure(self, QueriesView queries, int64_t query) noexcept nogil:
+        cdef const SparseRows* lists = &self.formula.attribute_classes
+        cdef int64_t k
+        self.gather_profile(queries, queries.rows[query])
+        self.shape_profile()
+        self.is_dense = (
+            add_votes(lists, &self.profile, self.totals) * ITEMS_PER_REVISIT
+            >= self.formula.class_vectors.count
+        )
+        if self.is_dense:
+            self.largest = largest_of(self.totals, self.formula.class_vectors.count)
+            return
+        self.class_count = list_totals(lists, &self.profile, self.totals, self.classes)
+        self.largest = 0
+        for k in range(self.class_count):
+            self.largest = max(self.largest, self.totals[self.classes[k]])
+
+    cdef void gather_profile(self, QueriesView queries, int32_t row) noexcept nogil:
+        cdef CodeList history = row_codes(&queries.histories, row)
+        cdef int64_t k, feature, known = self.formula.holders.count
+        cdef int32_t item
+        cdef double recency
+        self.profile.count = 0
+        for k in range(history.count):
+            feature = history.codes[k]
+            if feature < known:
+                item = self.formula.feature_items[feature]
+                recency = self.formula.event_weights[feature] if self.formula.event_weights else 1
+            else:
+                item = queries.strays.columns[feature - known]
+                recency = queries.strays.values[feature - known]
+            if queries.histories.values and self.formula.attribute_half_life:
+                recency *= exp2(
+                    -queries.histories.values[queries.histories.offsets[row] + k]
+                    / self.formula.attribute_half_life
+                )
+            if item < self.formula.item_count and recency > NEGLIGIBLE:
+                self.add_item(item, recency)
+
+    cdef inline void add_item(self, int32_t item, double recency) noexcept nogil:
+        cdef SparseRows vectors = self.formula.class_vectors
+        cdef int32_t vector = self.formula.item_classes[item]
+        cdef Interest* interest
+        cdef int64_t entry
+        cdef double weight
+        for entry in range(vectors.offsets[vector], vectors.offsets[vector + 1]):
+            interest = self.interests + vectors.columns[entry]
+            weight = recency * vectors.values[entry]
+            if interest.weight == 0 or weight > interest.lead:
+                interest.lead, interest.leader = weight, item
+            self.profile.users[self.profile.count] = vectors.columns[entry]
+            self.profile.count += interest.weight == 0 and weight > 0
+            interest.weight += weight
+
+    cdef void shape_profile(self) noexcept nogil:
+        """Keep the `max_attributes` heaviest, the first in order on a tie, and raise them."""
+        cdef int32_t* attributes = self.profile.users
+        cdef int64_t k, kept = 0, count = self.profile.count
+        cdef uint64_t least = 0
+        cdef Interest* interest
+        if count > self.formula.max_attributes:
+            for k in range(count):
+                self.keys[k] = score_key(self.interests[attributes[k]].weight, attributes[k])
+            least = select_keys(self.keys, count, self.formula.max_attributes, self.keys + count)
+        for k in range(count):
+            interest = self.interests + attributes[k]
+            if score_key(interest.weight, attributes[k]) < least:
+                interest.weight = 0
+                continue
+            if self.formula.attribute_power != 1:
+                interest.weight = pow(interest.weight, self.formula.attribute_power)
+            attributes[kept], self.profile.weights[kept] = attributes[k], interest.weight
+            kept += 1
+        self.profile.count = kept
+
+    cdef void clear(self) noexcept nogil:
+        cdef int64_t k
+        for k in range(self.profile.count):
+            self.interests[self.profile.users[k]].weight = 0
+        if self.is_dense:
+            memset(self.totals, 0, self.formula.class_vectors.count * sizeof(double))
+        else:
+            for k in range(self.class_count):
+                self.totals[self.classes[k]] = 0
+
+
+cdef inline double largest_of(const double* values, int64_t count) noexcept nogil:
+    """Of values that are not negative, in eight chains."""
+    cdef double chains[8]
+    cdef double largest = 0
+    cdef int64_t k
+    memset(chains, 0, sizeof(chains))
+    while count >= 8:
+        for k in range(8):
+            chains[k] = max(chains[k], values[k])
+        values += 8
+        count -= 8
+    for k in range(8):
+        largest = max(largest, chains[k], values[k] if k < count else 0)
+    return largest

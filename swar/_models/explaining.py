@@ -1,0 +1,223 @@
+"""A recommender's methods that say why: explanations, rules and similar items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from swar._common.options import check_choice, check_float, check_int
+from swar._data.ids import Id, IdsLike, id_list
+from swar._data.interactions import Frame, LogLike
+from swar._models.fitting import Fittable, Fitted, fitted_state
+from swar._scoring.filters import Filters, boosted, item_mask
+from swar._scoring.pair_rules import MEASURES, PairRules
+from swar._scoring.queries import Audience, visitor_query
+from swar._scoring.results import explanation_frame
+from swar._scoring.scorer import Queries
+from swar._scoring.similar import ORDERS, similar_items
+
+History: TypeAlias = Id | Iterable[Id | tuple[Id, Id]] | Frame
+Boost: TypeAlias = Mapping[str, float] | Mapping[int, float]
+
+MAX_RULES = 10_000_000
+
+
+class Explaining(Fittable):
+    def explain(
+        self, user: Id, item: Id, *, recent: LogLike | None = None, boost: Boost | None = None
+    ) -> pd.DataFrame:
+        """List the rules behind an item's score for a user.
+
+        Parameters
+        ----------
+        user : id
+            A user of the log, or of `recent`.
+        item : id
+            The item whose score is explained.
+        recent : Interactions, data frame or sparse matrix, optional
+            Events that the model was not fitted on. They follow what it holds of each user, and
+            the model does not change. Rows without times are in order, oldest first.
+        boost : dict, optional
+            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each rule, the largest contribution first: antecedent, confidence, support
+            (the users who hold the antecedent) and contribution. The contributions sum to the
+            score. With attributes or repeats there are rows for those too, and a column source.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.explain("p", "C").round(3)
+          antecedent  confidence  support  contribution
+        0          B       0.449        2         0.449
+        1          A       0.352        3         0.352
+        """
+        state = fitted_state(self)
+        users = _one_id(user, "user")
+        audience, query = state.queries(users, "skip", recent)
+        if not len(audience.codes):
+            raise ValueError(f"unknown user: {users.item()!r}")
+        return _explain(state, query, item, boost)
+
+    def explain_for(
+        self, history: History, item: Id, *, boost: Boost | None = None
+    ) -> pd.DataFrame:
+        """List the rules behind an item's score for a history with no user id.
+
+        Parameters
+        ----------
+        history : list or data frame
+            Items and (item, event) pairs, oldest first, or a frame of item and optionally event and
+            time. A bare item stands for it under each target event. Unknown items are allowed.
+        item : id
+            The item whose score is explained.
+        boost : dict, optional
+            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each rule, the largest contribution first: antecedent, confidence, support
+            (the users who hold the antecedent) and contribution. The contributions sum to the
+            score. With attributes or repeats there are rows for those too, and a column source.
+        """
+        state = fitted_state(self)
+        return _explain(state, visitor_query(state.index, state.formula, history), item, boost)
+
+    def rules(
+        self,
+        antecedents: IdsLike | None = None,
+        *,
+        n: int = 1000,
+        items: IdsLike | None = None,
+        min_support: int = 2,
+        min_confidence: float = 0.0,
+        min_lift: float = 0.0,
+        sort_by: str = "adjusted_confidence",
+    ) -> pd.DataFrame:
+        """List the best rules from one feature to another item, with no query and no similarity.
+
+        Parameters
+        ----------
+        antecedents : id or list of ids, optional
+            The items allowed on the left. None is all, and the users' attributes too.
+        n : int, default 1000
+            The most rules to list.
+        items : id or list of ids, optional
+            The items allowed on the right. None is all.
+        min_support : int, default 2
+            The fewest users who must have both sides.
+        min_confidence : float, default 0.0
+            The least confidence, from 0 to 1.
+        min_lift : float, default 0.0
+            The least lift.
+        sort_by : str, default "adjusted_confidence"
+            The measure that orders the rules: that, "confidence", "lift" or "support".
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns antecedent, consequent, support (the users with both), confidence,
+            adjusted_confidence and lift.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.rules()[["antecedent", "consequent", "support", "lift"]]
+          antecedent consequent  support  lift
+        0          B          A        2   1.0
+        1          A          B        2   1.0
+        """
+        _, index, formula, *_ = fitted_state(self)
+        return PairRules(index, formula.adjustment or 0.0).best(
+            None if antecedents is None else item_mask(index, antecedents, "antecedents"),
+            item_mask(index, items, "items"),
+            {
+                "support": check_int("min_support", min_support, minimum=1),
+                "confidence": check_float("min_confidence", min_confidence, minimum=0, maximum=1),
+                "lift": check_float("min_lift", min_lift, minimum=0),
+            },
+            check_choice("sort_by", sort_by, MEASURES),
+            check_int("n", n, minimum=1, maximum=MAX_RULES),
+        )
+
+    def similar_items(
+        self,
+        items: IdsLike | None = None,
+        *,
+        n: int = 10,
+        sort_by: str = "confidence",
+        candidates: IdsLike | None = None,
+        exclude: IdsLike | None = None,
+        on_unknown: str = "raise",
+    ) -> pd.DataFrame:
+        """List the items that are taken with an item.
+
+        An item that no one has taken gets those with the most similar attributes.
+
+        Parameters
+        ----------
+        items : id or list of ids, optional
+            The items, each of which gets a list. None is all.
+        n : int, default 10
+            The length of a list.
+        sort_by : {"confidence", "cosine"}, default "confidence"
+            The share of the item's takers who took the other, which favours best sellers, or the
+            cosine between the two items' takers, which does not.
+        candidates : id or list of ids, optional
+            The items that a list may hold. Unknown ids are ignored, and None means all.
+        exclude : id or list of ids, optional
+            Items to leave out of every list.
+        on_unknown : {"raise", "skip", "popular"}, default "raise"
+            What an item that the model does not know gets: an error, no rows, or the popular items.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns item, similar_item, the four measures of `rules`, cosine if that is the
+            order, and rank. With item attributes, source says what each list comes from.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> log = swar.Interactions.from_baskets(baskets)
+        >>> model = swar.RuleRecommender(adjustment=1).fit(log)
+        >>> model.similar_items("B")[["item", "similar_item", "confidence"]]
+          item similar_item  confidence
+        0    B            A         1.0
+        1    B            C         0.5
+        """
+        _, index, formula, *_ = fitted_state(self)
+        return similar_items(
+            PairRules(index, formula.adjustment or 0.0),
+            Audience.of(index.schema.items, items, on_unknown),
+            Filters(
+                None if candidates is None else id_list(candidates, "candidates", "item"), exclude
+            ),
+            check_int("n", n, minimum=1),
+            check_choice("sort_by", sort_by, ORDERS),
+            self.n_jobs,
+        )
+
+
+def _explain(state: Fitted, query: Queries, item: Id, boost: Any) -> pd.DataFrame:
+    index, scorer = state.index, state.scorer
+    [rank] = index.item_ranks[index.schema.items.known_codes(_one_id(item, "item"))]
+    explained = scorer.explain(boosted(query, index, boost), int(rank))
+    return explanation_frame(index, explained, scorer.terms.blends)
+
+
+def _one_id(wanted: Any, role: str) -> Any:
+    ids = id_list(wanted, f"{role}s", role)
+    if len(ids) != 1:
+        raise ValueError(f"an explanation is for one {role}, not {len(ids)}")
+    return ids
