@@ -1,6 +1,7 @@
 """swar's speed beside similaripy's and implicit's, from a sparse matrix to the finished lists.
 
-Parts for --only: gowalla, amazon_cds, online_retail, memory, threads, simd, single, long.
+Parts for --only: gowalla, amazon_cds, online_retail, memory, threads, simd, single, long,
+placements.
 """
 
 import statistics
@@ -20,6 +21,7 @@ import swar
 from swar._data.interactions import as_log
 
 LOGS = ("gowalla", "amazon_cds", "online_retail")
+PLACEMENT_LOGS = ("gowalla", "diginetica", "beauty", "toys", "citeulike")
 LIST_LENGTH = 20
 SINGLE_QUERIES = 1000
 NAMELING = {"n_users": 61_000, "n_names": 17_000}
@@ -84,6 +86,7 @@ def run(bench: Bench) -> None:
         "simd": ("SIMD levels, one thread", simd_levels),
         "single": ("Gowalla: one query", single_query),
         "long": ("Long lists, on a simulated log of Nameling's size", long_lists),
+        "placements": ("The top 20 for every user, with recent rows or attributes", placements),
     }
     for title, measure in (parts[name] for name in parts if bench.wants(name)):
         report(title, measure(bench))
@@ -122,6 +125,24 @@ def accuracy(result: Any, protocol: Protocol) -> dict[str, float]:
     new_pairs = test.select(~test.is_pair_in(as_log(protocol.train)))
     scores = swar.evaluate(lists.astype({"rank": int}), new_pairs, metrics=protocol.metrics)
     return {metric: scores[metric] for metric in protocol.metrics}
+
+
+def placements(bench: Bench) -> list[dict[str, object]]:
+    """Each beside a batch of the same model with neither. The fit is not timed."""
+    rows = []
+    for name in PLACEMENT_LOGS:
+        protocol = protocol_of(name, bench.data)
+        model = partial(swar.RuleRecommender, n_jobs=bench.threads)
+        batch = partial(model().fit(protocol.train).recommend, n=LIST_LENGTH)
+        works = {"plain": batch, "recent": partial(batch, recent=protocol.train)}
+        if protocol.attributes is not None:
+            described = model().fit(protocol.train, item_attributes=protocol.attributes)
+            works["attributes"] = partial(described.recommend, n=LIST_LENGTH)
+        runs = bench.race(works)
+        plain = runs.pop("plain").seconds
+        ratios = {f"{work}, × plain": run.seconds / plain for work, run in runs.items()}
+        rows.append({"log": name, "plain, s": plain} | ratios)
+    return rows
 
 
 def memory(bench: Bench) -> list[dict[str, object]]:

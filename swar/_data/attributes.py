@@ -100,10 +100,10 @@ class Attributes:
             unused = [ids.name, None if weights is None else weights.name]
             kinds["columns"] = [name for name in table.columns if name not in unused]
         counts = None if weights is None else _checked_weights(weights)
+        named = [(kind, column(kind, name)) for kind in kinds for name in name_list(kinds[kind])]
+        chosen = {(kind, cells.name): cells for kind, cells in named}  # each once
         parts = [
-            _entries(column(kind, name), _READERS[kind], owners, counts)
-            for kind, names in kinds.items()
-            for name in dict.fromkeys(name_list(names))
+            _entries(cells, _READERS[kind], owners, counts) for (kind, _), cells in chosen.items()
         ]
         if not parts:
             raise ValueError("there is no column of attributes; name one in columns=")

@@ -16,6 +16,7 @@ from swar._data.attribute_table import AttributeTable
 from swar._data.ids import IdColumn, Ids
 from swar._data.interactions import as_log
 from swar._data.log import Log
+from swar._data.times import is_dated
 
 LATE_SHARE = 0.1  # of the users, in a fold by session
 MAX_SESSIONS = 20_000
@@ -59,11 +60,17 @@ def given_folds(pairs: Any) -> list[Fold]:
 
 
 def has_clock(log: Log) -> bool:
-    """Whether times compare between users. If most start at the same one, they are positions."""
+    """Whether times compare between users, and are not positions in each one's own history.
+
+    Positions are numbers at which most users start together, and few end together.
+    """
     if log.time is None or not len(log):
         return False
-    starters = np.unique(log.user.codes[log.time == log.time.min()])
-    return 2 * len(starters) <= len(log.user.ids)
+    first, last = (
+        len(np.unique(log.user.codes[log.time == time])) / len(log.user.ids)
+        for time in (log.time.min(), log.time.max())
+    )
+    return is_dated(log.time) or first <= 0.5 or last > 0.5
 
 
 def by_session(log: Log, events: Any) -> Iterator[Fold]:

@@ -111,9 +111,9 @@ class ListMeasures:
     def _vectors(self) -> sparse.csr_array:
         table = self._past.attributes
         assert table is not None
-        described = Catalogue.of(table, table.owner.codes, len(table.owner.ids))
-        classes = np.append(described.classes, np.int32(MISSING))
-        classes = classes[table.owner.ids.lookup(self._catalogue.values)]
-        offsets, columns, values = described.unit_vectors(described.rarities)[0].reordered(classes)
-        shape = (len(classes), max(len(described.rarities), 1))
+        # One more item, with no attributes, stands for all that the table lacks.
+        described = Catalogue.of(table, table.owner.codes, len(table.owner.ids) + 1)
+        classes = described.classes[table.owner.ids.lookup(self._catalogue.values)]
+        offsets, columns, values = described.vectors.reordered(classes)
+        shape = (len(classes), max(len(described.vocabulary.values), 1))
         return sparse.csr_array((values, columns, offsets), shape=shape)

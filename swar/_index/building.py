@@ -38,7 +38,7 @@ class Indexer:
         self._wide = log
         self._feature_of_row, keys = _number_features(log)
         self._feature_count = len(keys)
-        _check_sizes(users=len(log.user.ids), features=len(keys))
+        _check_sizes(users=len(log.user.ids), items=len(log.item.ids), features=len(keys))
         whole = self._by_user(None)[1]
         self._kept = self._mark_latest(whole)
         histories = self._capped(whole)
@@ -65,6 +65,7 @@ class Indexer:
         if tables.items is not None:
             owners = ranks[tables.items.owner.codes_in(log.item.ids)]
             catalogue = Catalogue.of(tables.items, owners, item_count)
+            _check_sizes(attributes=len(catalogue.vocabulary.values))
         if tables.users is not None:
             owners = _inverse(user_codes)[tables.users.owner.codes_in(log.user.ids)]
             traits, held = attribute_counts(tables.users, owners, len(user_codes))

@@ -31,28 +31,32 @@ class Catalogue(NamedTuple):
 
     vocabulary: Vocabulary
     classes: Codes  # by item rank; classes are in the order of their first items
-    vectors: Rows  # by class: its attributes, each with log(1 + count)
-    holders: Rows  # the transpose of `vectors`
-    rarities: Reals  # by attribute: log((1 + items with attributes) / items with this one)
+    members: Rows  # by class: its item ranks
+    vectors: Rows  # by class: its attributes, with v_bk, the tf-idf weights at length 1
+    holders: Rows  # the transpose of `vectors`, without weights of 0
+    lengths: Reals  # by class: of the tf-idf vector; 1 where that is 0
+    hubness: Reals  # by class: its mean cosine to all items, over the mean of that
 
     @classmethod
     def of(cls, table: AttributeTable, ranks: Codes, item_count: int) -> Catalogue:
         """`ranks` has the item of each entry."""
         vocabulary, counts = attribute_counts(table, ranks, item_count)
         classes = pd.factorize(_row_hashes(counts))[0].astype(np.int32)
-        vectors = counts.reordered(np.unique(classes, return_index=True)[1].astype(np.int32))
-        vectors = vectors._replace(values=np.log1p(vectors.reals))
-        size = len(vocabulary.values)
-        rarities = np.log((1 + np.count_nonzero(counts.lengths())) / tally(counts.columns, size))
-        return cls(vocabulary, classes, vectors, vectors.transposed(size), rarities)
+        members = Rows.grouped(classes, np.arange(item_count, dtype=np.int32), classes.max() + 1)
+        size, class_sizes = len(vocabulary.values), members.lengths()
+        idf = np.log(item_count / tally(counts.columns, size))
 
-    def unit_vectors(self, idf: Reals) -> tuple[Rows, Reals]:
-        """By class, its tf-idf vector over its length, and that length; 1 for an empty one."""
-        weights = self.vectors.reals * idf[self.vectors.columns]
-        lengths = np.sqrt(self.vectors._replace(values=weights**2).sums())
+        rows = counts.reordered(members.columns[members.offsets[:-1]])
+        weights = np.log1p(rows.reals) * idf[rows.columns]
+        lengths = np.sqrt(rows._replace(values=weights**2).sums())
         lengths[lengths == 0] = 1
-        weights /= lengths.repeat(self.vectors.lengths())
-        return self.vectors._replace(values=weights), lengths
+        weights /= lengths.repeat(rows.lengths())
+        centre = np.bincount(rows.columns, weights * class_sizes.repeat(rows.lengths()))
+        hubness = rows._replace(values=weights * centre[rows.columns]).sums()
+        hubness /= np.average(hubness, weights=class_sizes) or 1
+        vectors = rows._replace(values=weights)
+        holders = vectors.where(weights > 0).transposed(size)
+        return cls(vocabulary, classes, members, vectors, holders, lengths, hubness)
 
 
 def attribute_counts(table: AttributeTable, rows: Codes, count: int) -> tuple[Vocabulary, Rows]:

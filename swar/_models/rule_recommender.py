@@ -100,14 +100,10 @@ class RuleRecommender(Recommender):
         In the likeness, a history's item fades by half with every so many later times.
     attribute_power : float, default 1
         An attribute's weight in the history is raised to this power. Below 1, breadth counts more.
-    attribute_idf_power : float, default 1
-        An attribute counts as its inverse document frequency to this power.
     attribute_length_penalty : float, default 1
         Likeness is divided by the length of the item's tf-idf vector to this power. 1 is cosine.
     attribute_hub_penalty : float, default 0
         Discounts the likeness of items that are like many others.
-    attribute_popularity_power : float, default 0
-        `attribute_weight` is multiplied by the item's relative popularity to this power.
     max_attributes : int, optional
         Only so many of a history's heaviest attributes count, which is quicker with text.
     user_attribute_weight : float, default 1
@@ -180,10 +176,8 @@ class RuleRecommender(Recommender):
         attribute_lift: float = 1,
         attribute_half_life: float | None = None,
         attribute_power: float = 1,
-        attribute_idf_power: float = 1,
         attribute_length_penalty: float = 1,
         attribute_hub_penalty: float = 0,
-        attribute_popularity_power: float = 0,
         max_attributes: int | None = None,
         user_attribute_weight: float = 1,
         repeat_weight: float = 0,
@@ -228,10 +222,8 @@ class RuleRecommender(Recommender):
         self.attribute_lift = attribute_lift
         self.attribute_half_life = attribute_half_life
         self.attribute_power = attribute_power
-        self.attribute_idf_power = attribute_idf_power
         self.attribute_length_penalty = attribute_length_penalty
         self.attribute_hub_penalty = attribute_hub_penalty
-        self.attribute_popularity_power = attribute_popularity_power
         self.max_attributes = max_attributes
         self.user_attribute_weight = user_attribute_weight
         self.repeat_weight = repeat_weight
@@ -285,10 +277,8 @@ class RuleRecommender(Recommender):
             lift=self._number("attribute_lift", 0, MAX_TERM_WEIGHT),
             half_life=steps("attribute_half_life", self.attribute_half_life),
             power=self._number("attribute_power", 0, MAX_POWER),
-            idf_power=self._power("attribute_idf_power"),
             length_penalty=self._power("attribute_length_penalty"),
             hub_penalty=self._power("attribute_hub_penalty"),
-            popularity_power=self._power("attribute_popularity_power"),
             max_attributes=optional_count("max_attributes", self.max_attributes),
         )
         return options if options.weight or options.lift else None

@@ -195,10 +195,9 @@ def _repeats(terms: Terms, index: Index, _: float) -> Terms:
 
 
 def _attributes(terms: Terms, index: Index, options: AttributeFormula) -> Terms:
-    if index.catalogue is None or not len(index.catalogue.rarities):
+    if index.catalogue is None:
         return terms
-    masses = terms.takers.sums()
-    return replace(terms, likeness=Likeness.of(index, index.catalogue, options, masses))
+    return replace(terms, likeness=Likeness.of(index, index.catalogue, options))
 
 
 def _base_rate(terms: Terms, index: Index, rate: float) -> Terms:
@@ -226,7 +225,7 @@ OPTIONAL_TERMS = (
     OptionalTerm("momentum_half_life", _momentum, ("first_taken",)),
     OptionalTerm("trend_half_life", _trend, ("last_taken",)),
     OptionalTerm("vote_half_life", _vote_fading, ("feature_ages", *SEQUENCE_AGES[1:])),
-    OptionalTerm("base_rate", _base_rate),  # this and the next sum t_ib, which is whole by now
+    OptionalTerm("base_rate", _base_rate),  # after the two that make t_ib, which it sums
     OptionalTerm("attributes", _attributes),
     OptionalTerm("repeat_weight", _repeats, ("takings", "repeat_rates")),
     OptionalTerm("popularity_half_life", _recent_popularity, ("last_taken",)),

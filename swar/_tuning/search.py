@@ -16,6 +16,7 @@ from swar._evaluation.comparison import Folds
 from swar._evaluation.judging import candidate_ids
 from swar._evaluation.metrics import USER_METRICS, Metric
 from swar._evaluation.splitting import seeded_generator
+from swar._models.baselines import Popularity
 from swar._models.fitting import fit_tables, fitted_state, with_params
 from swar._models.rule_recommender import RuleRecommender
 from swar._tuning.optimiser import Optimiser
@@ -26,6 +27,8 @@ from swar._tuning.validation import validation_folds
 TRIALS_PER_OPTION = 5
 MAX_BUDGET = 100_000
 FIRST_BOLDNESS = 1.5
+QUERIES_PER_USER = 15  # past this many for each of the log's users, a search screens its trials
+MIN_SCREENED_USERS = 2_000
 
 
 def tune(
@@ -99,20 +102,32 @@ def tune(
     folds = validation_folds(
         log, validation, final.target_events, exclude_seen, generator, tables.items
     )
-    kind = validation if isinstance(validation, str) else None
+    kind = validation if validation is None or isinstance(validation, str) else "own"
     space = SearchSpace(log, fixed, Task(kind, exclude_seen, tables, state.formula.now))
     budget = budget or max(1, TRIALS_PER_OPTION * len(space.low))
     optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
-    trials = Trials([fold.limited_to(items) for fold in folds], tables, fixed, goal, exclude_seen)
+    folds = [fold.limited_to(items) for fold in folds]
+    users = [len(fold.test.user.ids) for fold in folds]
+    screens = min(users) >= MIN_SCREENED_USERS and budget * sum(users) > QUERIES_PER_USER * len(
+        log.user.ids
+    )
+    trials = Trials(final, folds, tables, goal, exclude_seen=exclude_seen, screens=screens)
+    filler: dict[str, Any] = {}
+    if half_lives := space.popularity_half_lives():
+        popular = Popularity(target_events=final.target_events, now=final.now, n_jobs=final.n_jobs)
+        fillers = Trials(popular, folds, tables, goal, exclude_seen=exclude_seen)
+        for half_life in half_lives:
+            fillers.score({"popularity_half_life": half_life})
+        filler = fillers.best()
     with progress_bar("tuning", budget) as bar:
         trials.score({})
         for trial in range(budget - 1 if len(space.low) else 0):
             bar.update()
             boldness = FIRST_BOLDNESS * (1 - trial / budget)
             point = starts[trial] if trial < len(starts) else optimiser.propose(boldness)
-            optimiser.record(point, trials.score(space.options(point)))
+            optimiser.record(point, trials.score(space.options(point) | filler))
 
-    final = with_params(final, **trials.settings[int(np.argmax(trials.scores))])
+    final = with_params(final, **trials.best())
     final.tuning_ = _trial_table(trials.settings, goal, trials.scores)
     final.exclude_seen_ = exclude_seen
     return final

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from swar._data.attribute_table import NO_TABLES, SideTables
 from swar._data.log import Log
@@ -14,6 +15,7 @@ from swar._models.rule_recommender import MAX_POWER
 
 MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
 MICROSECONDS_A_DAY = 86_400e6
+MIN_BASKET_SIZE = 3  # between baskets so large, a sequence costs much and was found to gain little
 MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
 
 
@@ -39,8 +41,8 @@ class Axis:
         )
 
 
-def _fading(low: float, high: float) -> Axis:
-    return Axis(low, high, high, 2.5, geometric=True, off_at_high=True)
+def _fading(low: float, high: float, start: float | None = None) -> Axis:
+    return Axis(low, start or high, high, 2.5, geometric=True, off_at_high=True)
 
 
 # length_penalty is searched as its product with similarity_power, which is what acts.
@@ -58,12 +60,10 @@ SIMILARITY_AXES = {
     "length_penalty": Axis(-1, 0.55, 5, 0.15),
     "idf_power": Axis(0, 0.3, 1.8, 0.3),
 }
-ORDER_AXES = {
-    "half_life": _fading(0.3, 200),
+SEQUENCE_AXES = {
     "sequence_half_life": _fading(0.3, 300),
     "sequence_floor": Axis(0.003, 0.05, 1, 3, geometric=True),
-    "sequence_lookback": Axis(0, 0.25, 1.5, 0.25),
-    "vote_half_life": _fading(0.3, 100),
+    "sequence_lookback": Axis(0, 0, 1.5, 0.25),
 }
 # The two half-lives that are durations are in spans of the log.
 CLOCK_AXES = {
@@ -72,20 +72,19 @@ CLOCK_AXES = {
     "momentum_power": Axis(0.1, 0.8, 1.6, 0.2),
 }
 LIKENESS_AXES = {
-    "attribute_power": Axis(0.2, 0.8, 2, 0.25),
-    "attribute_idf_power": Axis(0, 1, 3, 0.4),
-    "attribute_length_penalty": Axis(0, 0.9, 1.6, 0.2),
-    "attribute_hub_penalty": Axis(-0.6, 0.1, 1.2, 0.2),
+    "attribute_power": Axis(0.2, 0.7, 2, 0.25),
+    "attribute_length_penalty": Axis(0, 0.8, 1.6, 0.2),
+    "attribute_hub_penalty": Axis(-0.6, 0.3, 1.5, 0.25),
 }
 BLEND_AXES = {
     "attribute_weight": Axis(0.001, 0.1, 30, 2.5, geometric=True),
     "attribute_lift": Axis(0.03, 2, 300, 3, geometric=True),
-    "attribute_popularity_power": Axis(-0.5, 0.25, 1.5, 0.25),
 }
 REPEAT_AXES = {
     "repeat_weight": Axis(0.003, 0.5, 100, 2.5, geometric=True),
     "repeat_rate_power": Axis(-0.5, 0.5, 3, 0.4),
 }
+POPULARITY_SPANS = (0.1, 0.03, 0.01, 0.003)
 EVENT_AXIS = Axis(0.05, 1, 20, 2.5, geometric=True)
 DURATIONS = ("trend_half_life", "momentum_half_life")
 SWITCHED_ON_BY = {
@@ -105,12 +104,18 @@ STARTS: tuple[dict[str, float], ...] = (
     {"popularity_penalty": 0, "base_rate": 0, "support_power": 0, "max_neighbors": 4000},
 )
 _NEXT_ITEM = {"popularity_penalty": 0.1, "base_rate": 0, "support_power": 0, "vote_penalty": 0}
+_NEXT_CLICK = _NEXT_ITEM | {"similarity_power": 0.4, "length_penalty": 0.5}
+_IN_SEQUENCE = {"half_life": 1, "sequence_half_life": 2.5, "sequence_floor": 0.005}
+_IN_SEQUENCE |= {"sequence_lookback": 0.3, "support_power": 0.2, "attribute_weight": 0.04}
 _NEXT_PERIOD = {"similarity_power": 1, "length_penalty": 0.8, "vote_penalty": 0.7}
 _NEXT_PERIOD |= {"adjustment": 25, "popularity_penalty": 0.1, "max_neighbors": 4000}
 TIME_STARTS: tuple[dict[str, float], ...] = (
     _NEXT_ITEM | {"half_life": 3},
     _NEXT_ITEM | {"half_life": 4, "sequence_half_life": 15},
     _NEXT_ITEM | {"half_life": 1, "sequence_half_life": 2},
+    _NEXT_CLICK | {"half_life": 2.5, "idf_power": 0.7, "popularity_penalty": 0.15},
+    _NEXT_CLICK | _IN_SEQUENCE | {"vote_penalty": -0.3, "popularity_penalty": -0.1},
+    _NEXT_CLICK | {"half_life": 1.5, "repeat_weight": 1.5, "vote_half_life": 2, "adjustment": 2},
     _NEXT_PERIOD | {"trend_half_life": 0.05},
     _NEXT_PERIOD | {"momentum_half_life": 0.02},
     _NEXT_PERIOD | {"momentum_half_life": 0.004},
@@ -121,7 +126,7 @@ TIME_STARTS: tuple[dict[str, float], ...] = (
 class Task(NamedTuple):
     """What the model is tuned for."""
 
-    validation: str | None = None  # None for the default, and for the caller's own folds
+    validation: str | None = None  # "own" for the caller's own folds
     exclude_seen: bool = True
     tables: SideTables = NO_TABLES
     now: float = 0.0  # from the log's last time
@@ -140,28 +145,42 @@ class SearchSpace:
             self._dated = is_dated(log.time)
             span = float((log.time.max() - log.time.min()).astype(np.float64)) + min(task.now, 0)
             self._span = max(span, 0) / (MICROSECONDS_A_DAY if self._dated else 1)
-        axes, self._starts = dict(AXES), STARTS
-        if fixed.get("similarity", "cosine") is not None:
-            axes |= SIMILARITY_AXES
-        if self._span:
-            axes |= ORDER_AXES | (CLOCK_AXES if has_clock(log) else {})
-            self._starts = STARTS[:1] + TIME_STARTS + STARTS[1:]
-        if task.tables.users is not None and task.validation != "session":
-            axes["user_attribute_weight"] = Axis(0.003, 0.3, 20, 3, geometric=True)
-        if not task.exclude_seen:
-            axes |= REPEAT_AXES | ({"repeat_half_life": _fading(0.3, 200)} if self._span else {})
+        self._has_clock = bool(self._span) and has_clock(log)
+        self._is_forecast = task.validation in ("time", "session", "own")
+        self._starts = STARTS[:1] + TIME_STARTS + STARTS[1:] if self._span else STARTS
+        # A new item has no rules and no repeats, so only its likeness counts.
+        self._is_of_rules = task.validation != "new_items"
+        axes = self._rule_axes(log, task) if self._is_of_rules else {}
         if task.tables.items is not None:
-            # A new item has no rules, no repeats and no popularity, so only its likeness counts.
-            axes = {} if task.validation == "new_items" else axes | BLEND_AXES
-            axes |= LIKENESS_AXES | (
-                {"attribute_half_life": _fading(0.3, 200)} if self._span else {}
-            )
+            axes |= LIKENESS_AXES | (BLEND_AXES if self._is_of_rules else {})
+            axes |= {"attribute_half_life": _fading(0.3, 60, 4)} if self._span else {}
         self._events = [] if "event_weights" in fixed else _weighted_events(log)
         self._axes: dict[Any, Axis] = {name: axes[name] for name in axes if name not in fixed}
         self._axes |= {("event", event): EVENT_AXIS for event in self._events}
-        self._is_of_rules = "adjustment" in axes
         self.low = np.array([axis.coordinate(axis.low) for axis in self._axes.values()])
         self.high = np.array([axis.coordinate(axis.high) for axis in self._axes.values()])
+
+    def _rule_axes(self, log: Log, task: Task) -> dict[str, Axis]:
+        axes = dict(AXES)
+        if self._fixed.get("similarity", "cosine") is not None:
+            axes |= SIMILARITY_AXES
+        if self._span:
+            axes["half_life"] = _fading(0.3, 200)
+            # Without a clock, what a neighbour took last is the best sign of what is current.
+            axes |= CLOCK_AXES if self._has_clock else {"vote_half_life": _fading(0.3, 30)}
+            if task.validation != "basket" or _mean_order_size(log) < MIN_BASKET_SIZE:
+                axes |= SEQUENCE_AXES
+        if task.tables.users is not None and task.validation != "session":
+            axes["user_attribute_weight"] = Axis(0.003, 0.3, 20, 3, geometric=True)
+        if not task.exclude_seen:
+            axes |= REPEAT_AXES | ({"repeat_half_life": _fading(0.3, 60)} if self._span else {})
+        return axes
+
+    def popularity_half_lives(self) -> list[str | float | None]:
+        """Those to try for the filler, which the search for the other options hardly feels."""
+        if "popularity_half_life" in self._fixed or not (self._has_clock and self._is_forecast):
+            return []
+        return [None, *map(self._duration, POPULARITY_SPANS)]
 
     def starts(self) -> list[np.ndarray]:
         points = (
@@ -202,6 +221,10 @@ class SearchSpace:
     def _duration(self, spans: float) -> str | float:
         length = _rounded(spans * self._span)
         return f"{np.format_float_positional(length, trim='-')} days" if self._dated else length
+
+
+def _mean_order_size(log: Log) -> float:
+    return len(log) / len(pd.MultiIndex.from_arrays([log.user.codes, log.time]).unique())
 
 
 def _weighted_events(log: Log) -> list[Any]:

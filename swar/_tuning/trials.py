@@ -9,49 +9,77 @@ import numpy as np
 from swar._data.attribute_table import SideTables
 from swar._data.log import Log
 from swar._data.times import moment_like
+from swar._evaluation.contest import standard_error
 from swar._evaluation.folds import Fold
 from swar._evaluation.judging import Judge
 from swar._evaluation.metrics import Metric
+from swar._models.base import Recommender
 from swar._models.fitting import fit_quietly, with_params
-from swar._models.rule_recommender import RuleRecommender
+
+SCREENED_SHARE = 4  # a screen has one test user in so many
+SCREEN_ERRORS = 0.5  # a setting is dropped if it trails the best by so many standard errors
 
 
 class Trials:
-    """The settings tried so far, with their scores."""
+    """The settings of one model that were tried so far, with their scores.
+
+    With `screens`, a setting meets a part of the users first, and only goes on if it keeps up with
+    the best. The score of one that does not is the best's, less its lag on that part.
+    """
 
     def __init__(
         self,
+        model: Recommender,
         folds: list[Fold],
         tables: SideTables,
-        fixed: dict[str, Any],
         metric: Metric,
+        *,
         exclude_seen: bool,
+        screens: bool = False,
     ) -> None:
         self.settings: list[dict[str, Any]] = []
         self.scores: list[float] = []
-        self._metric = metric
-        self._folds = [_FoldModel(fold, tables, fixed, exclude_seen) for fold in folds]
+        self._metric, self._screens = metric, screens
+        self._trains = [fold.train for fold in folds]
+        self._models = [
+            fit_quietly(type(model)(**_suited(model.get_params(), train)), train, tables)
+            for train in self._trains
+        ]
+        self._judges = [
+            [Judge(each.test, None, each.items, exclude_seen, each.recent) for each in stage]
+            for stage in zip(*(_halves(fold) if screens else [fold] for fold in folds), strict=True)
+        ]
+        self._best_on_screen = np.empty(0)
 
     def score(self, options: dict[str, Any]) -> float:
-        values = [fold.by_user(options, self._metric) for fold in self._folds]
+        models = [
+            with_params(model, **_suited(options, train))
+            for model, train in zip(self._models, self._trains, strict=True)
+        ]
+        first, best = self._by_user(models, 0), max(self.scores, default=-np.inf)
+        lags = self._best_on_screen - first if self._screens and self.scores else np.zeros(2)
+        if lags.mean() > SCREEN_ERRORS * standard_error(lags):
+            score = best - lags.mean()
+        else:
+            score = np.append(first, self._by_user(models, 1) if self._screens else []).mean()
+        if score > best:
+            self._best_on_screen = first
         self.settings.append(options)
-        self.scores.append(np.concatenate(values).mean())
-        return self.scores[-1]
+        self.scores.append(score)
+        return score
+
+    def best(self) -> dict[str, Any]:
+        return self.settings[int(np.argmax(self.scores))]
+
+    def _by_user(self, models: list[Recommender], stage: int) -> np.ndarray:
+        pairs = zip(self._judges[stage], models, strict=True)
+        hits = (judge.hits_of_model(model, [self._metric]) for judge, model in pairs)
+        return np.concatenate([self._metric.by_user(each) for each in hits])
 
 
-class _FoldModel:
-    """A model fitted on one split, whose index serves every trial."""
-
-    def __init__(
-        self, fold: Fold, tables: SideTables, fixed: dict[str, Any], exclude_seen: bool
-    ) -> None:
-        self._train = fold.train
-        self._model = fit_quietly(RuleRecommender(**_suited(fixed, fold.train)), fold.train, tables)
-        self._judge = Judge(fold.test, None, fold.items, exclude_seen, fold.recent)
-
-    def by_user(self, options: dict[str, Any], metric: Metric) -> np.ndarray:
-        model = with_params(self._model, **_suited(options, self._train))
-        return metric.by_user(self._judge.hits_of_model(model, [metric]))
+def _halves(fold: Fold) -> list[Fold]:
+    is_screened = fold.test.user.codes % SCREENED_SHARE == 0
+    return [fold.of_users(is_screened), fold.of_users(~is_screened)]
 
 
 def _suited(options: dict[str, Any], log: Log) -> dict[str, Any]:

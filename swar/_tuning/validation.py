@@ -24,7 +24,8 @@ from swar._evaluation.list_metrics import Past
 from swar._evaluation.splitting import split_last, split_random, split_time
 
 KINDS = ("last", "time", "random", "session", "basket", "new_items")
-MAX_USERS = 6_000  # more would cost time and hardly change the choice
+MAX_USERS = 6_000  # more would cost time and change the choice little
+LARGE_LOG_SHARE, LARGE_LOG_USERS = 8, 24_000  # one user in so many is cheap beside a run for all
 ENOUGH_USERS = 2_000  # short of this, a log gives further folds
 MAX_FOLDS = 4
 LATE_SHARE = 0.1  # of the events, in a fold by time
@@ -40,19 +41,18 @@ def validation_folds(
     attributes: AttributeTable | None = None,
 ) -> list[Fold]:
     """Folds whose test sets hold only what a setting could make a difference to."""
+    sample = min(max(MAX_USERS, len(log.user.ids) // LARGE_LOG_SHARE), LARGE_LOG_USERS)
     if validation is None:
         validation = "random" if log.time is None else "last"
     if is_pair(validation) or is_fold_list(validation):
         given = given_folds([validation] if is_pair(validation) else validation)
         useful = (_useful_part(fold, events, exclude_seen) for fold in given)
-        folds = [
-            _sampled(fold, max(MAX_USERS // len(given), 1), generator) for fold in useful if fold
-        ]
+        folds = [_sampled(fold, max(sample // len(given), 1), generator) for fold in useful if fold]
     elif isinstance(validation, str):
         splits = {
             "last": _by_last(log, events),
             "time": _by_time(log, events),
-            "random": _at_random(log, events, generator),
+            "random": _at_random(log, events, sample, generator),
             "session": by_session(log, events),
             "basket": by_basket(log, events),
             "new_items": by_new_items(log, events, attributes, generator),
@@ -61,7 +61,7 @@ def validation_folds(
         for split in islice(splits, MAX_FOLDS):
             if (fold := _useful_part(split, events, exclude_seen)) is None:
                 break
-            folds.append(_sampled(fold, MAX_USERS, generator))
+            folds.append(_sampled(fold, sample, generator))
             if sum(len(fold.test.user.ids) for fold in folds) >= ENOUGH_USERS:
                 break
     else:
@@ -113,9 +113,9 @@ def _by_time(log: Log, events: Any) -> Iterator[Fold]:
         yield Fold(log, test)
 
 
-def _at_random(log: Log, events: Any, generator: np.random.Generator) -> Iterator[Fold]:
+def _at_random(log: Log, events: Any, users: int, generator: np.random.Generator) -> Iterator[Fold]:
     """Users outside the sample lose nothing, so the log stays as dense as the final fit's."""
-    sampled = _sampled_rows(log, generator, MAX_USERS)
+    sampled = _sampled_rows(log, generator, users)
     for seed in count(int(generator.integers(2**32))):
         train, test = split_random(log.select(sampled), event=events, random_state=seed)
         yield Fold(as_log(train).concat(log.select(~sampled)), as_log(test))

@@ -93,9 +93,6 @@ class Naive:
         trend = self.since(max(history.taken[item]), self.options["trend_half_life"])
         return trend * fade(history.age_of_item(item), self.options["vote_half_life"])
 
-    def masses(self, items):
-        return {b: sum(self.t(x, b) for x in self.users.values()) for b in items}
-
     def scores(self, query, user=None):
         return {
             item: sum(rule.contribution for rule in rules.values())
@@ -226,7 +223,7 @@ class GeneralForm:
         mass = {i: sum(self.t(x, b) for b in x.taken) for i, x in self.log.users.items()}
         found = {}
         for b in self.log.items:
-            chance = self.log.masses([b])[b] / sum(mass.values())
+            chance = sum(self.t(x, b) for x in self.log.users.values()) / sum(mass.values())
             factor, found[b] = self.item_factor(b), {}
             for antecedent, holders, support, total, weight in antecedents:
                 backing = sum(self.s[i] for i in holders if b in self.others[i].taken)

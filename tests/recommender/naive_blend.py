@@ -39,12 +39,10 @@ class NaiveBlend:
         self.has_attributes = catalogue is not None
         vars(self).update(model.get_params())
 
-    def tf_idf(self, item):
-        described = [counts for counts in self.counts.values() if counts]
+    def tf_idf(self, item, item_count=None):
+        holders = Counter(name for counts in self.counts.values() for name in counts)
         return {
-            name: log1p(count)
-            * log((1 + len(described)) / sum(name in each for each in described))
-            ** self.attribute_idf_power
+            name: log1p(count) * log((item_count or len(self.log.items)) / holders[name])
             for name, count in self.counts[item].items()
         }
 
@@ -97,12 +95,9 @@ class NaiveBlend:
         rules, repeats = over_largest(rules), over_largest(self.repeats(query))
         shared = self.likeness(query) if likes else {b: {} for b in self.log.items}
         largest = max(sum(each.values()) for each in shared.values())
-        masses = self.log.masses(self.log.items)
         found = {}
         for b in self.log.items:
-            relative = (1 + masses[b]) / (1 + np.mean(list(masses.values())))
-            prior = self.attribute_weight * relative**self.attribute_popularity_power
-            factor = self.attribute_lift * rules[b] + prior
+            factor = self.attribute_lift * rules[b] + self.attribute_weight
             found[b] = {"rule": rules[b], "repeat": self.repeat_weight * repeats[b]}
             found[b] |= {f"attribute: {k}": factor * v / largest for k, v in shared[b].items()}
         return found

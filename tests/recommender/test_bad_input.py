@@ -58,13 +58,18 @@ CALLS = {
     Interactions.from_baskets: ({"baskets": [[1]]}, ""),
     swar.split_last: ({"log": FRAME}, "n event min_items ties items exclude_events"),
     swar.split_time: ({"log": FRAME, "at": 20}, "event"),
+    swar.Attributes.from_frame: ({"frame": FRAME}, "id columns numeric text weight"),
+    swar.split_rolling: ({"log": FRAME, "horizon": 5}, "n_folds event"),
     swar.split_random: ({"log": FRAME}, "test_fraction event random_state"),
     swar.split_nameling: ({"log": FRAME.replace("buy", "ENTER_SEARCH")}, "items"),
-    swar.evaluate: ({"model": MODEL, "test": TEST}, "metrics items exclude_seen"),
-    swar.compare: ({"models": {"a": MODEL}, "train": TRAIN, "test": TEST}, "baseline level"),
+    swar.evaluate: ({"model": MODEL, "test": TEST}, "metrics items exclude_seen recent per_user"),
+    swar.compare: (
+        {"models": {"a": MODEL}, "train": TRAIN, "test": TEST},
+        "baseline level recent item_attributes",
+    ),
     swar.tune: (
         {"train": FRAME, "budget": 1},
-        "metric validation random_state items exclude_seen target_events",
+        "metric validation random_state items exclude_seen target_events item_attributes",
     ),
     swar.simulate_names: ({"n_users": 3, "n_names": 3}, "random_state"),
 }

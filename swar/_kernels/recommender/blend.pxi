@@ -1,9 +1,13 @@
 # The second step when a score is more than its rules, or when any item's score may be asked for.
 #
-#   score(b) = boost_b · (rules(b) + attribute(b) · (m · rules(b) + λ · prior_b) + ρ · repeat(b))
+#   score(b) = boost_b · (rules(b) + attribute(b) · (m · rules(b) + λ) + ρ · repeat(b))
 #   repeat(b) = rate_b Σ_{the query's takings of b} 2^(−age / repeat_half_life)
 #
 # With attributes or repeats, each of the three is first divided by its largest in the catalogue.
+# Few items are scored in full: the repeats, those whose rules give a fair share of the list's
+# floor, and those whose attributes could make up the rest.
+
+cdef double RULES_SHARE = 0.5  # any share gives the same list; this one scores the fewest items
 
 
 cdef inline double per_largest(double largest) noexcept nogil:
@@ -19,14 +23,14 @@ cdef class Blend(MemoryOwner):
     cdef Voting voting
     cdef SequenceScatter sequence
     cdef Likeness likeness
-    cdef double* rules  # by item, not yet divided; all 0 between queries
-    cdef double* repeats  # likewise
-    cdef uint8_t* is_banned  # by item; all 0 between offers
-    cdef int32_t* items  # those with a vote or a repeat
-    cdef int64_t item_count
-    cdef double rule_scale, attribute_scale, repeat_scale
+    cdef Tally tally  # by item: Σ_i w_i t_ib
+    cdef double* repeats  # by item, not yet divided; all 0 between queries
+    cdef CodeList taken
     cdef const double* boosts
-    cdef int32_t found_classes[TOTALS_PER_DRAIN + PACKING_SLACK]
+    cdef double rule_scale, attribute_scale, repeat_scale
+    cdef uint8_t* is_spent  # by item: banned or already offered; all 0 between offers
+    cdef int32_t* offered
+    cdef int64_t offered_count
 
     def __cinit__(self, Voting voting):
         self.formula, self.voting = voting.formula, voting
@@ -35,156 +39,174 @@ cdef class Blend(MemoryOwner):
             self.sequence = SequenceScatter(voting)
         if self.formula.has_likeness:
             self.likeness = Likeness(self.formula)
-        self.rules = <double*>self.allocate_dense(items, sizeof(double))
-        self.repeats = self.allocate_doubles(items)
-        self.is_banned = <uint8_t*>self.allocate(items, sizeof(uint8_t))
-        self.items = self.allocate_indices(items + PACKING_SLACK)
+        if self.formula.repeat_weight:
+            self.repeats = self.allocate_doubles(items)
+        self.tally = Tally(items)
+        self.tally.ceilings = self.formula.scale_ceilings
+        self.is_spent = <uint8_t*>self.allocate(items, sizeof(uint8_t))
+        self.offered = self.allocate_indices(items)
 
     cdef int hold(self, QueriesView queries) except -1 nogil:
         """Score the query whose votes were just held."""
-        cdef double largest = self.add_rules()
-        self.rule_scale = per_largest(largest) if self.formula.blends else 1
+        cdef const Votes* votes = &self.voting.votes
+        cdef int64_t additions
+        if self.formula.sequence_curve:
+            additions = self.sequence.add_votes(self.tally.totals)
+        else:
+            additions = add_votes(&self.formula.targets, votes, self.tally.totals)
+        self.tally.sum_up(&self.formula.targets, votes, additions)
+        self.rule_scale = per_largest(self.largest_rules()) if self.formula.blends else 1
         self.boosts = queries.boosts
-        if self.formula.repeat_weight:
-            largest = self.add_repeats(queries, queries.rows[self.voting.votes.query])
-            self.repeat_scale = self.formula.repeat_weight * per_largest(largest)
+        if self.repeats:
+            self.repeat_scale = self.formula.repeat_weight * per_largest(
+                self.add_repeats(queries, queries.rows[votes.query])
+            )
         if self.formula.has_likeness:
-            self.likeness.measure(queries, self.voting.votes.query)
+            self.likeness.measure(queries, votes.query)
             self.attribute_scale = per_largest(self.likeness.largest)
         return 0
 
-    cdef double add_rules(self) except -1 nogil:
-        cdef const Votes* votes = &self.voting.votes
-        cdef double* rules = self.rules
-        cdef int32_t* items = self.items
-        cdef int64_t k, additions, count, kept = 0
-        cdef int32_t item
-        cdef double score, largest = 0
-        if self.formula.sequence_curve:
-            additions = self.sequence.add_votes(rules)
-        else:
-            additions = add_votes(&self.formula.targets, votes, rules)
-        if additions * ITEMS_PER_REVISIT < self.formula.item_count:
-            count = list_totals(&self.formula.targets, votes, rules, items)
-        else:
-            count = positions_above(rules, 0, self.formula.item_count, 0, items)
-        for k in range(count):
-            items[kept] = item = items[k]
-            rules[item] = score = self.formula.score(item, rules[item], votes.mass)
-            kept += score > 0
-            largest = max(largest, score)
-        self.item_count = kept
+    cdef void clear(self) noexcept nogil:
+        self.tally.clear()
+        clear_at(self.repeats, self.taken)
+        if self.formula.has_likeness:
+            self.likeness.clear()
+
+    cdef double largest_rules(self) noexcept nogil:
+        cdef Found found = Found(CodeList(NULL, 0), 0)
+        cdef double largest = 0
+        cdef int64_t k
+        while self.tally.find(largest, &found):
+            for k in range(found.positions.count):
+                largest = max(largest, self.rules(found.positions.codes[k]))
         return largest
 
     cdef double add_repeats(self, QueriesView queries, int32_t row) noexcept nogil:
-        cdef CodeList taken = row_codes(&queries.takings, row)
         cdef int64_t k
         cdef int32_t item
         cdef double weight, largest = 0
-        for k in range(taken.count):
-            item = taken.codes[k]
+        self.taken = row_codes(&queries.takings, row)
+        for k in range(self.taken.count):
+            item = self.taken.codes[k]
             weight = self.formula.repeat_rates[item]
             if queries.takings.values and self.formula.repeat_half_life:
                 weight *= exp2(
                     -queries.takings.values[queries.takings.offsets[row] + k]
                     / self.formula.repeat_half_life
                 )
-            self.items[self.item_count] = item
-            self.item_count += weight > 0 and self.rules[item] == 0 and self.repeats[item] == 0
             self.repeats[item] += weight
             largest = max(largest, self.repeats[item])
         return largest
 
-    cdef void clear(self) noexcept nogil:
-        cdef int64_t k
-        for k in range(self.item_count):
-            self.rules[self.items[k]] = 0
-        for k in range(self.item_count if self.formula.repeat_weight else 0):
-            self.repeats[self.items[k]] = 0
-        if self.formula.has_likeness:
-            self.likeness.clear()
+    cdef inline double rules(self, int32_t item) noexcept nogil:
+        """Not yet divided."""
+        return self.formula.score(item, self.tally.totals[item], self.voting.votes.mass)
 
     cdef inline double boost(self, int32_t item) noexcept nogil:
         return self.boosts[item] if self.boosts else 1.0
 
-    cdef inline double per_likeness(self, int32_t item) noexcept nogil:
-        """What a class total of 1 adds to an item's score, before its boost."""
-        return self.attribute_scale * (
-            self.formula.attribute_lift * self.rule_scale * self.rules[item]
-            + self.formula.item_priors[item]
-        )
+    cdef inline double per_likeness(self, double rules) noexcept nogil:
+        """What a class total of 1 adds to a score before its boost, given the divided rules."""
+        return self.attribute_scale * (self.formula.attribute_lift * rules + self.formula.attribute_weight)
 
     cdef inline double score(self, int32_t item) noexcept nogil:
-        cdef double score = self.rule_scale * self.rules[item]
+        cdef double score = self.rule_scale * self.rules(item)
         if self.formula.has_likeness:
-            score += self.likeness.totals[self.formula.item_classes[item]] * self.per_likeness(item)
-        if self.formula.repeat_weight:
+            score += (
+                self.likeness.tally.totals[self.formula.item_classes[item]]
+                * self.per_likeness(score)
+            )
+        if self.repeats:
             score += self.repeat_scale * self.repeats[item]
         return score * self.boost(item)
 
     cdef void offer(self, QueriesView queries, Shortlist* best) noexcept nogil:
         """Leave the best of the query's candidates, in order, in an empty shortlist."""
-        cdef int64_t query = self.voting.votes.query
-        mark_banned(queries, query, self.is_banned, True)
+        cdef int64_t k, query = self.voting.votes.query
+        cdef double rules_left
+        mark_banned(queries, query, self.is_spent, True)
+        self.offered_count = 0
         if queries.has_own_candidates:
             self.offer_items(queries.candidates_of(query), NULL, best)
-        else:
-            self.offer_items(CodeList(self.items, self.item_count), queries.allowed, best)
-            if self.formula.has_likeness and self.formula.class_ceilings[0] > 0:
-                self.offer_alike(queries, best)
-        mark_banned(queries, query, self.is_banned, False)
+        elif queries.largest_boost > 0:
+            self.offer_items(self.taken, queries.allowed, best)
+            rules_left = self.offer_by_rules(queries, best)
+            if self.attribute_scale > 0:
+                self.offer_by_attributes(queries, rules_left, best)
+        mark_banned(queries, query, self.is_spent, False)
+        for k in range(self.offered_count):
+            self.is_spent[self.offered[k]] = False
         sort_shortlist(best)
+
+    cdef inline void offer_item(
+        self, int32_t item, const uint8_t* allowed, Shortlist* best
+    ) noexcept nogil:
+        if self.is_spent[item] or (allowed and not allowed[item]):
+            return
+        cdef double score = self.score(item)
+        if score_key(score, item) > best.floor:  # otherwise it fails again if met again
+            self.is_spent[item], self.offered[self.offered_count] = True, item
+            self.offered_count += 1
+            offer_score(best, score, item)
 
     cdef void offer_items(
         self, CodeList items, const uint8_t* allowed, Shortlist* best
     ) noexcept nogil:
-        cdef Shortlist local = best[0]  # stays in registers
         cdef int64_t k
-        cdef int32_t item
         for k in range(items.count):
-            item = items.codes[k]
-            if not self.is_banned[item] and (allowed == NULL or allowed[item]):
-                offer_score(&local, self.score(item), item)
-        best[0] = local
+            self.offer_item(items.codes[k], allowed, best)
 
-    cdef void offer_alike(self, QueriesView queries, Shortlist* best) noexcept nogil:
-        """Offer the items that only their attributes score, skipping those below the floor."""
-        cdef double reach = self.attribute_scale * queries.largest_boost * (1 + 1e-6)
-        cdef int32_t first = 0, last, end = self.formula.class_vectors.count
-        cdef int64_t found
-        cdef double cutoff
-        if reach == 0:
-            return
+    cdef double offer_by_rules(self, QueriesView queries, Shortlist* best) noexcept nogil:
+        """Return a bound on the divided rules of the items that were passed over."""
+        cdef Found found = Found(CodeList(NULL, 0), 0)
+        cdef double share = RULES_SHARE if self.attribute_scale > 0 else 1
+        cdef double least = share * unboosted_floor(queries, best)
+        if self.rule_scale == 0:
+            return 0
+        while self.tally.find(least / self.rule_scale, &found):
+            self.offer_items(found.positions, queries.allowed, best)
+            least = share * unboosted_floor(queries, best)
         thin_shortlist(best)
-        if not self.likeness.is_dense:
-            self.offer_classes(
-                CodeList(self.likeness.classes, self.likeness.class_count), reach, queries, best
-            )
-            return
-        while first < end:
-            last = min(first + TOTALS_PER_DRAIN, end)
-            cutoff = key_score(best.floor) / (reach * self.formula.class_ceilings[first])
-            found = positions_above(self.likeness.totals, first, last, cutoff, self.found_classes)
-            self.offer_classes(CodeList(&self.found_classes[0], found), reach, queries, best)
-            first = last
+        return least if self.tally.is_dense else 0
+
+    cdef void offer_by_attributes(
+        self, QueriesView queries, double rules_left, Shortlist* best
+    ) noexcept nogil:
+        cdef Found found = Found(CodeList(NULL, 0), 0)
+        cdef double reach = self.per_likeness(rules_left)
+        while reach > 0 and self.likeness.tally.find(
+            (unboosted_floor(queries, best) - rules_left) / reach, &found
+        ):
+            self.offer_classes(found.positions, queries, rules_left, best)
 
     cdef void offer_classes(
-        self, CodeList classes, double reach, QueriesView queries, Shortlist* best
+        self, CodeList classes, QueriesView queries, double rules_left, Shortlist* best
     ) noexcept nogil:
-        cdef CodeList members
-        cdef int64_t k, place
-        cdef int32_t item
-        cdef double bound
+        cdef SparseRows members = self.formula.class_members
+        cdef const double* totals = self.tally.totals
+        cdef const double* likenesses = self.likeness.tally.totals
+        cdef const double* scales = self.formula.item_scales
+        cdef double weight = self.formula.attribute_weight, lift = self.formula.attribute_lift
+        cdef double rule_scale = self.rule_scale
+        cdef double likeness, per_rules, alone, least = unboosted_floor(queries, best)
+        cdef int64_t k, entry
+        cdef int32_t vector, item
         for k in range(classes.count):
-            bound = reach * self.likeness.totals[classes.codes[k]]
-            members = row_codes(&self.formula.class_members, classes.codes[k])
-            for place in range(members.count):  # by falling prior
-                item = members.codes[place]
-                if bound * self.formula.item_priors[item] <= key_score(best.floor):
-                    break
+            vector = classes.codes[k]
+            likeness = self.attribute_scale * likenesses[vector]
+            alone, per_rules = weight * likeness, 1 + lift * likeness
+            if alone + per_rules * rules_left <= least:
+                continue
+            for entry in range(members.offsets[vector], members.offsets[vector + 1]):
+                item = members.columns[entry]
                 if (
-                    self.rules[item] == 0 and not self.is_banned[item]
-                    and (queries.allowed == NULL or queries.allowed[item])
-                    and not (self.formula.repeat_weight and self.repeats[item] > 0)
+                    alone + per_rules * rule_scale * totals[item] * (scales[item] if scales else 1)
+                    > least
                 ):
-                    offer_score(best, self.score(item), item)
+                    self.offer_item(item, queries.allowed, best)
+                    least = unboosted_floor(queries, best)
+
+
+cdef inline double unboosted_floor(QueriesView queries, const Shortlist* best) noexcept nogil:
+    """No item enters the shortlist, or ties its last, with at most this before its boost."""
+    return key_score(best.floor) * (1 - 1e-6) / queries.largest_boost

@@ -147,7 +147,7 @@ cdef class Explainer(MemoryOwner):
         """All that multiplies an item's votes."""
         cdef double factor = self.formula.item_scale(item)
         if self.formula.blends:
-            factor *= self.blend.rule_scale if self.blend.rules[item] > 0 else 0
+            factor *= self.blend.rule_scale if self.blend.rules(item) > 0 else 0
         return factor * self.boosts[item] if self.boosts else factor
 
     cdef inline CodeList attributes(self, int32_t item) noexcept nogil:
@@ -162,12 +162,13 @@ cdef class Explainer(MemoryOwner):
         cdef CodeList attributes = self.attributes(item)
         if part == attributes.count:
             return self.blend.boost(item) * self.blend.repeat_scale * self.blend.repeats[item]
+        cdef double rules = self.blend.rule_scale * self.blend.rules(item)
         cdef int32_t vector = self.formula.item_classes[item]
         return (
             self.blend.likeness.interests[attributes.codes[part]].weight
             * self.formula.class_vectors.values[self.formula.class_vectors.offsets[vector] + part]
             * self.formula.class_scales[vector]
-            * self.blend.per_likeness(item) * self.blend.boost(item)
+            * self.blend.per_likeness(rules) * self.blend.boost(item)
         )
 
     cdef int64_t rank_antecedents(

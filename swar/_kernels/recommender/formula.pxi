@@ -42,10 +42,8 @@ cdef class FormulaView:
     cdef const int32_t* item_classes
     cdef const int32_t* feature_items
     cdef const double* class_scales
-    cdef const double* class_ceilings
-    cdef const double* item_priors
     cdef const double* repeat_rates
-    cdef double attribute_lift, attribute_half_life, attribute_power
+    cdef double attribute_weight, attribute_lift, attribute_half_life, attribute_power
     cdef double repeat_weight, repeat_half_life
     cdef int64_t max_attributes
     cdef bint has_likeness, blends
@@ -92,6 +90,7 @@ cdef class FormulaView:
         self.blends = terms.blends
         if terms.catalogue is not None:
             self.item_classes = borrow_codes(terms.catalogue.classes)
+            self.class_members = borrow_rows(terms.catalogue.members)
             self.class_vectors = borrow_rows(terms.catalogue.vectors)
             self.attribute_classes = borrow_rows(terms.catalogue.holders)
         if terms.likeness is not None:
@@ -99,13 +98,10 @@ cdef class FormulaView:
 
     cdef int borrow_likeness(self, likeness, options) except -1:
         self.has_likeness = True
-        self.class_vectors = borrow_rows(likeness.vectors)
         self.attribute_classes = borrow_rows(likeness.holders)
-        self.class_members = borrow_rows(likeness.members)
         self.feature_items = borrow_codes(likeness.feature_items)
         self.class_scales = borrow_reals(likeness.class_scales)
-        self.class_ceilings = borrow_reals(likeness.class_ceilings)
-        self.item_priors = borrow_reals(likeness.priors)
+        self.attribute_weight = options.weight
         self.attribute_lift, self.attribute_power = options.lift, options.power
         self.attribute_half_life = options.half_life or 0
         self.max_attributes = options.max_attributes or self.attribute_classes.count

@@ -19,39 +19,30 @@ cdef class Likeness(MemoryOwner):
     cdef Interest* interests  # by attribute; the weights are 0 between queries
     cdef Votes profile  # its voters are attributes
     cdef uint64_t* keys
-    cdef double* totals  # by class; all 0 between queries
-    cdef int32_t* classes  # those with a total, unless `is_dense`
-    cdef int64_t class_count
-    cdef bint is_dense
+    cdef Tally tally  # by class
     cdef double largest
 
     def __cinit__(self, FormulaView formula):
         cdef int64_t attributes = formula.attribute_classes.count
-        cdef int64_t classes = formula.class_vectors.count
         self.formula = formula
         self.interests = <Interest*>self.allocate(attributes, sizeof(Interest))
         self.profile.users = self.allocate_indices(attributes + 1)
         self.profile.weights = self.allocate_doubles(attributes)
         self.keys = <uint64_t*>self.allocate(2 * attributes, sizeof(uint64_t))
-        self.totals = <double*>self.allocate_dense(classes, sizeof(double))
-        self.classes = self.allocate_indices(classes + PACKING_SLACK)
+        self.tally = Tally(formula.class_vectors.count)
 
     cdef void measure(self, QueriesView queries, int64_t query) noexcept nogil:
         cdef const SparseRows* lists = &self.formula.attribute_classes
+        cdef Found found = Found(CodeList(NULL, 0), 0)
+        cdef double largest = 0
         cdef int64_t k
         self.gather_profile(queries, queries.rows[query])
         self.shape_profile()
-        self.is_dense = (
-            add_votes(lists, &self.profile, self.totals) * ITEMS_PER_REVISIT
-            >= self.formula.class_vectors.count
-        )
-        if self.is_dense:
-            self.largest = largest_of(self.totals, self.formula.class_vectors.count)
-            return
-        self.class_count = list_totals(lists, &self.profile, self.totals, self.classes)
-        self.largest = 0
-        for k in range(self.class_count):
-            self.largest = max(self.largest, self.totals[self.classes[k]])
+        self.tally.sum_up(lists, &self.profile, add_votes(lists, &self.profile, self.tally.totals))
+        while self.tally.find(largest, &found):
+            for k in range(found.positions.count):
+                largest = max(largest, self.tally.totals[found.positions.codes[k]])
+        self.largest = largest
 
     cdef void gather_profile(self, QueriesView queries, int32_t row) noexcept nogil:
         cdef CodeList history = row_codes(&queries.histories, row)
@@ -115,24 +106,4 @@ cdef class Likeness(MemoryOwner):
         cdef int64_t k
         for k in range(self.profile.count):
             self.interests[self.profile.users[k]].weight = 0
-        if self.is_dense:
-            memset(self.totals, 0, self.formula.class_vectors.count * sizeof(double))
-        else:
-            for k in range(self.class_count):
-                self.totals[self.classes[k]] = 0
-
-
-cdef inline double largest_of(const double* values, int64_t count) noexcept nogil:
-    """Of values that are not negative, in eight chains."""
-    cdef double chains[8]
-    cdef double largest = 0
-    cdef int64_t k
-    memset(chains, 0, sizeof(chains))
-    while count >= 8:
-        for k in range(8):
-            chains[k] = max(chains[k], values[k])
-        values += 8
-        count -= 8
-    for k in range(8):
-        largest = max(largest, chains[k], values[k] if k < count else 0)
-    return largest
+        self.tally.clear()

@@ -60,21 +60,3 @@ cdef int64_t add_votes(const SparseRows* rows, const Votes* votes, double* total
             for entry in range(start, end):
                 totals[targets.columns[entry]] += weight
     return additions
-
-
-cdef int64_t list_totals(
-    const SparseRows* rows, const Votes* votes, double* totals, int32_t* columns_out
-) noexcept nogil:
-    """The distinct columns to which `add_votes` gave a total, found through the voters' rows."""
-    cdef CodeList row
-    cdef int64_t k, entry, count = 0
-    cdef double total
-    for k in range(votes.count):
-        row = row_codes(rows, votes.users[k])
-        for entry in range(row.count):
-            total, columns_out[count] = totals[row.codes[entry]], row.codes[entry]
-            count += total > 0
-            totals[row.codes[entry]] = -fabs(total)  # the sign marks it as listed
-    for k in range(count):
-        totals[columns_out[k]] = -totals[columns_out[k]]
-    return count

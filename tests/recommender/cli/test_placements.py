@@ -107,7 +107,9 @@ def report(table):
     names = dict(zip([100, 101, 102], HOSTILE, strict=True))
     events = simulated_log(0, items=8).replace({"item": names, "user": {1: "<b>me"}})
     events.to_csv("<i>.csv", index=False)
-    pd.DataFrame({"item": events["item"].unique(), "<u>": "</td>"}).to_csv("tags.csv", index=False)
+    pd.DataFrame({"item": events["item"].unique(), "<u>": "</td>"})[:-1].to_csv(
+        "tags.csv", index=False
+    )
     return table(
         "evaluate <i>.csv --time-col time --item-attributes tags.csv --attribute-weight 9 "
         "--compare --no-exclude-seen --horizon 5 --metrics ndcg@3 coverage@3 --report page.html"

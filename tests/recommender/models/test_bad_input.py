@@ -1,5 +1,6 @@
 """Any options and any input give finite results, or an error that names the cause."""
 
+import re
 import warnings
 from contextlib import contextmanager
 
@@ -10,12 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recommender.naive import Naive, simulated_log
+from recommender.placements.test_blend import CATALOGUE, TRAITS
 from recommender.scoring.test_formulas import EVERYTHING
 from swar import ItemCF, Popularity, RuleRecommender, UserCF
 
 pytestmark = pytest.mark.kernel
 
 LOG = simulated_log(7, users=12, items=10, rows=70)
+TABLES = {"item_attributes": CATALOGUE, "user_attributes": TRAITS}
 POWERS = "length_penalty idf_power support_power vote_penalty popularity_penalty momentum_power"
 EXTREMES = {
     **dict.fromkeys(POWERS.split(), (-5, 5)),
@@ -33,6 +36,21 @@ EXTREMES = {
     "crowding_penalty": (1e-9, 2),
     "base_rate": (1, 1e6),
     "sequence_floor": (0.5, 1),
+    **dict.fromkeys(
+        ["attribute_half_life", "repeat_half_life", "vote_half_life", "popularity_half_life"],
+        (5e-324, 0.002, 1e308),
+    ),
+    **dict.fromkeys(
+        ["attribute_weight", "attribute_lift", "repeat_weight", "sequence_lookback"],
+        (0, 5e-324, 1e6),
+    ),
+    **dict.fromkeys(
+        ["attribute_length_penalty", "attribute_hub_penalty", "repeat_rate_power"], (-5, 5)
+    ),
+    "attribute_power": (0, 5),
+    "max_attributes": (1, 2**63 - 1),
+    "user_attribute_weight": (0, 1e9),
+    "now": (5, 1e200),
     "max_antecedent": (2, 32),
     "target_events": ("buy",),
     "event_weights": ({"buy": 1e9, "view": 5e-324}, dict.fromkeys(["buy", "like", "view"], 0)),
@@ -67,16 +85,18 @@ def test_an_option_out_of_range_is_named(name):
             RuleRecommender(**{name: value}).fit(LOG)
 
 
-@settings(max_examples=80)
+@settings(max_examples=120)
 @given(
     st.fixed_dictionaries({}, optional={k: st.sampled_from(v) for k, v in EXTREMES.items()}),
     st.sampled_from([LOG, LOG.assign(time=LOG["time"] * 1e298), LOG.assign(user=1)[:9], LOG[:1]]),
+    st.sampled_from([{}, TABLES]),
 )
-def test_extreme_options_give_finite_ordered_scores(options, log):
+@pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+def test_extreme_options_give_finite_ordered_scores(options, log, tables):
     try:
-        model = RuleRecommender(**options, n_jobs=1).fit(log)
+        model = RuleRecommender(**options, n_jobs=1).fit(log, **tables)
     except ValueError as error:
-        assert "overflow" in str(error) or "event types" in str(error)
+        assert re.search("overflow|event types|before the log", str(error))
         return
     found = model.recommend(n=3, reasons=1)
     assert np.isfinite(found["score"]).all()
@@ -104,27 +124,35 @@ def test_any_small_log_and_mix_of_options_equal_the_twin(rows, names):
 LIST_OPTIONS = ["n", "items", "exclude", "exclude_seen", "fill", "reasons"]
 CALLS = {
     "recommend": ({}, ["users", *LIST_OPTIONS, "on_unknown"]),
-    "recommend_batches": ({}, ["batch_size"]),
+    "recommend_batches": ({}, ["batch_size", "recent", "boost", "max_per", "items"]),
     "recommend_for": ({"history": [101]}, ["history", *LIST_OPTIONS]),
-    "explain": ({"user": 1, "item": 101}, ["user", "item"]),
+    "explain": ({"user": 1, "item": 101}, ["user", "item", "recent", "boost"]),
+    "score": ({"pairs": LOG}, ["pairs", "recent", "boost", "on_unknown"]),
     "explain_for": ({"history": [101], "item": 102}, ["history", "item"]),
     "rules": ({}, ["antecedents", "n", "items", "min_support", "min_lift", "sort_by"]),
-    "similar_items": ({}, ["items", "n"]),
+    "similar_items": ({}, ["items", "n", "sort_by", "candidates", "exclude", "on_unknown"]),
     "forget": ({}, ["users"]),
-    "partial_fit": ({}, ["more"]),
+    "partial_fit": ({}, ["more", "item_attributes", "user_attributes"]),
     "fit": ({}, ["log"]),
 }
 
 
 @pytest.mark.parametrize("method", CALLS)
-@pytest.mark.parametrize("log", [LOG, LOG[["user", "item"]]], ids=["events", "plain"])
-def test_odd_arguments(method, log):
+@pytest.mark.parametrize(
+    ("log", "tables"),
+    [(LOG, {}), (LOG[["user", "item"]], {}), (LOG, TABLES)],
+    ids=["events", "plain", "attributes"],
+)
+@pytest.mark.filterwarnings("ignore:.*describe only")
+def test_odd_arguments(method, log, tables):
     valid, names = CALLS[method]
     for kind, name in zip([RuleRecommender, Popularity, UserCF, ItemCF] * 2, names, strict=False):
-        model = kind(n_jobs=1).fit(log)
+        model = kind(n_jobs=1).fit(log, **tables)
         for value in ODD_VALUES:
             with result_or_refusal():
-                getattr(model, method)(**valid | {name: value})
+                result = getattr(model, method)(**valid | {name: value})
+                if method == "recommend_batches":
+                    list(result)
 
 
 def test_read_only_and_strided_columns():

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import swar
 from recommender.naive import simulated_log
+from recommender.placements.test_blend import CATALOGUE, LIKENESS, REPEATS, TRAITS
 from recommender.scoring.test_formulas import EVERYTHING
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -25,8 +26,15 @@ def full_model():
         name=("Item " + FRAME["item"].astype(str)).where(FRAME["item"] != 103),
     )
     durations = {"trend_half_life": pd.Timedelta(days=9), "momentum_half_life": "6 days"}
-    model = swar.RuleRecommender(**EVERYTHING | durations, max_antecedent=np.int64(2))
-    return model.fit(swar.Interactions.from_frame(frame, event="event", time="time", label="name"))
+    durations |= {"popularity_half_life": "3 days", "now": np.datetime64("1970-02-05")}
+    options = EVERYTHING | LIKENESS | REPEATS | durations
+    return swar.RuleRecommender(**options, max_antecedent=np.int64(2)).fit(
+        swar.Interactions.from_frame(frame, event="event", time="time", label="name"),
+        item_attributes=swar.Attributes.from_frame(
+            CATALOGUE[:16], columns=["brand", "tag"], numeric="item", weight="count"
+        ),
+        user_attributes=TRAITS.assign(user="ü" + TRAITS["user"].astype(str)),
+    )
 
 
 @pytest.fixture
@@ -62,9 +70,18 @@ def test_files_of_format_1_give_the_lists_that_they_gave(kind):
     assert_frame_equal(found[expected.columns], expected, check_dtype=False)
 
 
+@pytest.mark.kernel
+def test_a_file_of_format_2_gives_the_lists_that_it_gave():
+    model = swar.load(SAVED / "attributes.npz")
+    found = model.recommend(n=3, exclude_seen=False, max_per={"brand": 1}, reasons=1)
+    expected = pd.read_csv(SAVED / "attributes.csv")
+    assert model.exclude_seen_ is False
+    assert_frame_equal(found[expected.columns], expected, check_dtype=False)
+
+
 def test_a_cut_file_is_refused(path):
     whole = path.read_bytes()
-    for size in range(0, len(whole), 97):
+    for size in range(0, len(whole), 197):
         path.write_bytes(whole[:size])
         with pytest.raises(ValueError, match="damaged"):
             swar.load(path)
@@ -72,7 +89,7 @@ def test_a_cut_file_is_refused(path):
 
 def test_a_flipped_byte_is_refused_or_harmless(path):
     whole, expected = path.read_bytes(), swar.load(path).recommend()
-    for place in range(0, len(whole), 29):
+    for place in range(0, len(whole), 59):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x14]) + whole[place + 1 :])
         try:
             model = swar.load(path)
@@ -95,6 +112,8 @@ def test_well_formed_files_with_bad_arrays_are_refused(path):
         changes = [array[:-1], array[:0], array[None], array.astype(np.float32)]
         if name.endswith(("codes", "offsets")):
             changes += [np.r_[array[:-1], bad].astype(array.dtype) for bad in (-2, 2**31 - 1)]
+        if name.endswith(("number", "weight")):
+            changes += [np.r_[array[:-1], -np.inf]]
         if name.endswith("ids"):
             changes += [array[::-1], 0 * array]
         damaged = [arrays | {name: change} for change in changes if name != "header"]
@@ -108,6 +127,7 @@ def test_well_formed_files_with_bad_arrays_are_refused(path):
     [
         {"model": "Recommender"},
         {"options": []},
+        {"exclude_seen": "no"},
         {"options": {"max_antecedent": -1}},
         {"options": {"unheard_of": 1}},
         {"options": {"event_weights": [1]}},

@@ -24,10 +24,8 @@ LIKENESS = {
     "attribute_lift": 3,
     "attribute_half_life": 2,
     "attribute_power": 0.6,
-    "attribute_idf_power": 1.7,
     "attribute_length_penalty": 0.4,
     "attribute_hub_penalty": 0.5,
-    "attribute_popularity_power": 0.4,
     "max_attributes": 4,
 }
 REPEATS = {"repeat_weight": 0.8, "repeat_half_life": 2.5, "repeat_rate_power": 1.3}
@@ -172,7 +170,9 @@ def test_own_candidates_and_scores_of_pairs(case):
 
 
 @pytest.mark.parametrize("attributes", [12, 3000])
-@pytest.mark.parametrize("options", [{}, ORDER | REPEATS | {"attribute_popularity_power": -0.5}])
+@pytest.mark.parametrize(
+    "options", [{}, ORDER | REPEATS | {"popularity_penalty": 0.4, "base_rate": 0.3}]
+)
 def test_a_short_list_of_a_large_catalogue_starts_the_whole_ranking(
     attributes, options, simd_level
 ):

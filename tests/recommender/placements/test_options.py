@@ -200,7 +200,7 @@ def test_similar_items_fall_back_on_attributes_and_then_on_popularity(kind):
         ["D", "A", "takers"],
     ]
     assert found["cosine"].tolist() == pytest.approx(
-        [np.log(3) / np.hypot(*np.log([3, 6])), 0, 3**-0.5]
+        [np.log(2.5) / np.hypot(*np.log([2.5, 5])), 0, 3**-0.5]
     )
     assert model.similar_items(["?", "N"], on_unknown="skip")["item"].tolist() == ["N"]
 

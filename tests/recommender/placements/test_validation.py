@@ -29,7 +29,7 @@ def sessions(starts):
     rows = [
         (user, item, start + step)
         for user, start in zip("cba", starts, strict=True)
-        for item, step in zip((user + "xyx").upper(), (0, 1, 1, 2), strict=True)
+        for item, step in zip((user + "xyx").upper(), (0, 1, 1, 2 + 9 * (user == "c")), strict=True)
     ]
     return as_log(pd.DataFrame(rows, columns=["user", "item", "time"]))
 
@@ -102,7 +102,7 @@ def test_metrics_of_lists_equal_their_definitions():
     found = swar.evaluate(model, test, metrics=names, per_user=True, **query).set_index("user")
 
     def cosine(*items):
-        a, b = (pd.Series(twin.tf_idf(item), dtype=float) for item in items)
+        a, b = (pd.Series(twin.tf_idf(item, 19), dtype=float) for item in items)
         return (a * b).sum() and (a * b).sum() / np.sqrt((a @ a) * (b @ b))
 
     for user, items in model.recommend(n=4, **query).groupby("user")["item"]:
