@@ -138,7 +138,11 @@ def evaluate(args: Namespace) -> None:
     name = type(model).__name__
     models: dict[str, Any] = {name: model}
     if args.compare:
-        models |= paper_methods(target_events=model.target_events, n_jobs=args.n_jobs)
+        methods = paper_methods(target_events=model.target_events, n_jobs=args.n_jobs)
+        for method in methods.values():
+            if tables.items and isinstance(method, swar.RuleRecommender):
+                method.set_params(attribute_weight=0, attribute_lift=0)  # the paper has no such term
+        models |= methods
     models |= {path: inputs.read_lists(args, path, log.schema) for path in args.lists}
     with cluster_client(args) as client:
         contest = Contest(models, metrics, args.exclude_seen, tables, client)

@@ -108,9 +108,8 @@ def tune(
     optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
     folds = [fold.limited_to(items) for fold in folds]
     users = [len(fold.test.user.ids) for fold in folds]
-    screens = min(users) >= MIN_SCREENED_USERS and budget * sum(users) > QUERIES_PER_USER * len(
-        log.user.ids
-    )
+    is_costly = budget * sum(users) > QUERIES_PER_USER * len(log.user.ids)
+    screens = is_costly and min(users) >= MIN_SCREENED_USERS
     trials = Trials(final, folds, tables, goal, exclude_seen=exclude_seen, screens=screens)
     filler: dict[str, Any] = {}
     if half_lives := space.popularity_half_lives():

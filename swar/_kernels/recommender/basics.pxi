@@ -54,6 +54,7 @@ cdef extern from "simd/largest.h" nogil:
     enum:
         GRADES_PER_STEP
 
+    void block_peaks(const double* values, int64_t blocks, int width, double* out)
     double least_of_grade(uint64_t grade)
     int grade_of_largest(const double* values, int64_t count, int64_t wanted, int16_t* grades)
     int64_t positions_above(

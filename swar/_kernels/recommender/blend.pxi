@@ -63,7 +63,7 @@ cdef class Blend(MemoryOwner):
             )
         if self.formula.has_likeness:
             self.likeness.measure(queries, votes.query)
-            self.attribute_scale = per_largest(self.likeness.largest)
+            self.attribute_scale = per_largest(self.likeness.tally.largest())
         return 0
 
     cdef void clear(self) noexcept nogil:
@@ -76,6 +76,8 @@ cdef class Blend(MemoryOwner):
         cdef Found found = Found(CodeList(NULL, 0), 0)
         cdef double largest = 0
         cdef int64_t k
+        if not (self.formula.item_scales or self.formula.base_rates):
+            return self.tally.largest()
         while self.tally.find(largest, &found):
             for k in range(found.positions.count):
                 largest = max(largest, self.rules(found.positions.codes[k]))
@@ -107,7 +109,8 @@ cdef class Blend(MemoryOwner):
 
     cdef inline double per_likeness(self, double rules) noexcept nogil:
         """What a class total of 1 adds to a score before its boost, given the divided rules."""
-        return self.attribute_scale * (self.formula.attribute_lift * rules + self.formula.attribute_weight)
+        cdef double lift = self.formula.attribute_lift
+        return self.attribute_scale * (lift * rules + self.formula.attribute_weight)
 
     cdef inline double score(self, int32_t item) noexcept nogil:
         cdef double score = self.rule_scale * self.rules(item)
@@ -138,7 +141,7 @@ cdef class Blend(MemoryOwner):
             self.is_spent[self.offered[k]] = False
         sort_shortlist(best)
 
-    cdef inline void offer_item(
+    cdef void offer_item(
         self, int32_t item, const uint8_t* allowed, Shortlist* best
     ) noexcept nogil:
         if self.is_spent[item] or (allowed and not allowed[item]):
@@ -164,10 +167,30 @@ cdef class Blend(MemoryOwner):
         if self.rule_scale == 0:
             return 0
         while self.tally.find(least / self.rule_scale, &found):
-            self.offer_items(found.positions, queries.allowed, best)
+            self.offer_voted(found.positions, queries, best)
             least = share * unboosted_floor(queries, best)
         thin_shortlist(best)
         return least if self.tally.is_dense else 0
+
+    cdef inline void offer_voted(
+        self, CodeList items, QueriesView queries, Shortlist* best
+    ) noexcept nogil:
+        """Most of the items fail, so a bound that is quick to take comes first."""
+        if self.attribute_scale == 0:
+            self.offer_items(items, queries.allowed, best)
+            return
+        cdef const double* totals = self.tally.totals
+        cdef const double* likenesses = self.likeness.tally.totals
+        cdef const double* scales = self.formula.item_scales
+        cdef const int32_t* classes = self.formula.item_classes
+        cdef double rules, least = unboosted_floor(queries, best)
+        cdef int64_t k
+        cdef int32_t item
+        for k in range(items.count):
+            item = items.codes[k]
+            rules = self.rule_scale * totals[item] * (scales[item] if scales else 1)
+            if rules + likenesses[classes[item]] * self.per_likeness(rules) > least:
+                self.offer_item(item, queries.allowed, best)
 
     cdef void offer_by_attributes(
         self, QueriesView queries, double rules_left, Shortlist* best

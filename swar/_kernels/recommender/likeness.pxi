@@ -20,7 +20,6 @@ cdef class Likeness(MemoryOwner):
     cdef Votes profile  # its voters are attributes
     cdef uint64_t* keys
     cdef Tally tally  # by class
-    cdef double largest
 
     def __cinit__(self, FormulaView formula):
         cdef int64_t attributes = formula.attribute_classes.count
@@ -33,16 +32,9 @@ cdef class Likeness(MemoryOwner):
 
     cdef void measure(self, QueriesView queries, int64_t query) noexcept nogil:
         cdef const SparseRows* lists = &self.formula.attribute_classes
-        cdef Found found = Found(CodeList(NULL, 0), 0)
-        cdef double largest = 0
-        cdef int64_t k
         self.gather_profile(queries, queries.rows[query])
         self.shape_profile()
         self.tally.sum_up(lists, &self.profile, add_votes(lists, &self.profile, self.tally.totals))
-        while self.tally.find(largest, &found):
-            for k in range(found.positions.count):
-                largest = max(largest, self.tally.totals[found.positions.codes[k]])
-        self.largest = largest
 
     cdef void gather_profile(self, QueriesView queries, int32_t row) noexcept nogil:
         cdef CodeList history = row_codes(&queries.histories, row)
@@ -50,6 +42,9 @@ cdef class Likeness(MemoryOwner):
         cdef int32_t item
         cdef double recency
         self.profile.count = 0
+        for k in range(history.count):
+            if history.codes[k] < known:
+                self.prefetch_item(self.formula.feature_items[history.codes[k]])
         for k in range(history.count):
             feature = history.codes[k]
             if feature < known:
@@ -65,6 +60,14 @@ cdef class Likeness(MemoryOwner):
                 )
             if item < self.formula.item_count and recency > NEGLIGIBLE:
                 self.add_item(item, recency)
+
+    cdef inline void prefetch_item(self, int32_t item) noexcept nogil:
+        cdef const SparseRows* vectors = &self.formula.class_vectors
+        cdef int64_t start
+        if item < self.formula.item_count and vectors.columns:
+            start = vectors.offsets[self.formula.item_classes[item]]
+            prefetch_line(vectors.columns + start)
+            prefetch_line(vectors.values + start)
 
     cdef inline void add_item(self, int32_t item, double recency) noexcept nogil:
         cdef SparseRows vectors = self.formula.class_vectors

@@ -40,10 +40,17 @@ cdef class Tally(MemoryOwner):
         if not self.is_dense:
             self.listed_count = list_totals(rows, votes, self.totals, self.listed)
             return
-        for block in range(self.block_count):
-            self.peaks[block] = peak_of_block(self.totals + block * CEILING_BLOCK)
-            if self.ceilings:
-                self.peaks[block] *= self.ceilings[block]
+        block_peaks(self.totals, self.block_count, CEILING_BLOCK, self.peaks)
+        for block in range(self.block_count if self.ceilings else 0):
+            self.peaks[block] *= self.ceilings[block]
+
+    cdef double largest(self) noexcept nogil:
+        """Of the totals, where there are no ceilings."""
+        cdef double largest = 0
+        cdef int64_t k
+        for k in range(self.block_count if self.is_dense else self.listed_count):
+            largest = max(largest, self.peaks[k] if self.is_dense else self.totals[self.listed[k]])
+        return largest
 
     cdef inline bint find(self, double cutoff, Found* found) noexcept nogil:
         """The next positions whose multiplied total may pass the cutoff. Start at block 0."""
@@ -69,18 +76,6 @@ cdef class Tally(MemoryOwner):
             memset(self.totals, 0, self.count * sizeof(double))
         else:
             clear_at(self.totals, CodeList(self.listed, self.listed_count))
-
-
-cdef inline double peak_of_block(const double* totals) noexcept nogil:
-    cdef double chains[8]
-    cdef int step, k
-    memcpy(chains, totals, sizeof(chains))
-    for step in range(1, CEILING_BLOCK // 8):
-        for k in range(8):
-            chains[k] = max(chains[k], totals[8 * step + k])
-    for k in range(4):
-        chains[k] = max(chains[k], chains[k + 4])
-    return max(max(chains[0], chains[2]), max(chains[1], chains[3]))
 
 
 cdef inline void clear_at(double* totals, CodeList used) noexcept nogil:

@@ -70,7 +70,36 @@ static int64_t positions_above_baseline(
     return count;
 }
 
+/* The largest of each run of `width` values that are not negative; 16 divides the width. */
+static void block_peaks_baseline(const double *values, int64_t blocks, int width, double *out) {
+    for (int64_t block = 0; block < blocks; block++, values += width) {
+        double peaks[4] = {0};
+        for (int at = 0; at < width; at += 4)
+            for (int k = 0; k < 4; k++)
+                peaks[k] = values[at + k] > peaks[k] ? values[at + k] : peaks[k];
+        for (int k = 1; k < 4; k++) peaks[0] = peaks[k] > peaks[0] ? peaks[k] : peaks[0];
+        out[block] = peaks[0];
+    }
+}
+
 #if SWAR_X86
+TARGET_AVX2 static void block_peaks_avx2(
+    const double *values, int64_t blocks, int width, double *out
+) {
+    for (int64_t block = 0; block < blocks; block++) {
+        __m256d peak = _mm256_setzero_pd();
+        for (int at = 0; at < width; at += 16, values += 16) {
+            const __m256d lo = _mm256_max_pd(_mm256_loadu_pd(values), _mm256_loadu_pd(values + 4));
+            const __m256d hi =
+                _mm256_max_pd(_mm256_loadu_pd(values + 8), _mm256_loadu_pd(values + 12));
+            peak = _mm256_max_pd(peak, _mm256_max_pd(lo, hi));
+        }
+        const __m128d half =
+            _mm_max_pd(_mm256_castpd256_pd128(peak), _mm256_extractf128_pd(peak, 1));
+        out[block] = _mm_cvtsd_f64(_mm_max_sd(half, _mm_unpackhi_pd(half, half)));
+    }
+}
+
 TARGET_AVX2 static int grade_of_largest_avx2(
     const double *values, int64_t count, int64_t wanted, int16_t *grades
 ) {
@@ -92,6 +121,7 @@ TARGET_AVX2 static int64_t positions_above_avx2(
 }
 #endif
 
+#define block_peaks UP_TO_AVX2(block_peaks)
 #define grade_of_largest UP_TO_AVX2(grade_of_largest)
 #define positions_above UP_TO_AVX2(positions_above)
 
