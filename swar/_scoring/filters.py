@@ -36,9 +36,10 @@ class Filters(NamedTuple):
     ) -> Queries:
         """A visitor has no audience."""
         items, exclude, exclude_seen, fill, boost, max_per = self
-        queries = queries._replace(
-            exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
-        )
+        if exclude_seen is not True or fill is not True:  # a copy would slow the usual query
+            queries = queries._replace(
+                exclude_seen=check_flag("exclude_seen", exclude_seen), fill=check_flag("fill", fill)
+            )
         if boost is not None:
             queries = boosted(queries, index, boost)
         if max_per is not None:

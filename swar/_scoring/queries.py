@@ -43,7 +43,9 @@ class Audience(NamedTuple):
         wanted = id_list(users, f"{role}s", role)
         codes = known.lookup(wanted)
         is_new, new = codes == MISSING, nobody
-        if is_new.any() and on_unknown != "popular":
+        if not np.count_nonzero(is_new) and recent is None:
+            return cls(codes, known, nobody, no_codes)
+        if on_unknown != "popular":
             unknown = is_new if recent is None else is_new & (recent.lookup(wanted) == MISSING)
             if unknown.any() and on_unknown == "raise":
                 advice = ", or use recommend_for with their history" * (role == "user")
@@ -84,12 +86,14 @@ class Audience(NamedTuple):
         return by_code
 
 
-def known_queries(index: Index, formula: Formula, codes: Codes) -> Queries:
-    """The log's users. A code past them is its own row, which the index lacks, so it is empty."""
-    histories, count = index.histories, len(index.user_codes)
+def known_queries(index: Index, formula: Formula, audience: Audience) -> Queries:
+    """The log's users. A new one's code is its row, which the index lacks, so it is empty."""
+    histories, codes = index.histories, audience.codes
     if index.schema.last_time is not None and formula.ages_histories(index):
         histories = histories._replace(values=index.extras["feature_ages"])
-    rows = np.where(codes < count, index.user_rows[np.minimum(codes, count)], codes)
+    rows = index.user_rows.take(codes, mode="clip")
+    if len(audience.new):
+        rows = np.where(rows == MISSING, codes, rows)
     takings = index.extras.get("takings")
     return Queries(rows, histories, known=True, seen=index.seen, takings=takings)
 
@@ -138,12 +142,16 @@ def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
         entries, codes = _entries(index, index.schema.events, events)
         ages = ages[entries]
     features = Features.of(index, formula, ids, entries, codes)
-    row, limit = Rows.single(features.numbers, ages).distinct(), index.layout.max_history
+    limit, is_taken = index.layout.max_history, features.target_ranks != MISSING
+    if limit is None and not formula.ages_histories(index):
+        row = Rows.single(np.array(sorted(set(features.numbers.tolist()))))  # the quickest way
+    else:
+        row = Rows.single(features.numbers, ages).distinct()
     if limit is not None and len(row.columns) > limit:
         row = row.trimmed(limit, row.youngest(limit))
-    is_taken = features.target_ranks != MISSING
-    seen = Rows.single(features.target_ranks[is_taken], ages[is_taken])
-    takings = seen.distinct(each_age=True) if formula.repeat_weight else None
+    seen, takings = Rows.single(features.target_ranks[is_taken]), None
+    if formula.repeat_weight:
+        takings = seen._replace(values=ages[is_taken]).distinct(each_age=True)
     return Queries(
         np.zeros(1, np.int32), row, known=False, seen=seen, strays=features.strays, takings=takings
     )

@@ -27,7 +27,7 @@ class Recent(NamedTuple):
 def audience_queries(
     index: Index, formula: Formula, audience: Audience, recent: Recent | None
 ) -> Queries:
-    held = known_queries(index, formula, audience.codes)
+    held = known_queries(index, formula, audience)
     if recent is None:
         return held
     rows, held_rows = pd.factorize(held.rows)  # a row for each distinct user
