@@ -12,6 +12,7 @@ from swar._data.ids import MISSING, Codes, Ids
 from swar._index.rows import Reals, Rows, tally
 
 MAX_BANDS = 10
+SORTED_ATTRIBUTES = 4
 
 
 class Vocabulary(NamedTuple):
@@ -30,7 +31,7 @@ class Catalogue(NamedTuple):
     """The items' attributes. Items with the same ones form a class, which is scored once."""
 
     vocabulary: Vocabulary
-    classes: Codes  # by item rank; classes are in the order of their first items
+    classes: Codes  # by item rank; those with common attributes alike lie together
     members: Rows  # by class: its item ranks
     vectors: Rows  # by class: its attributes, with v_bk, the tf-idf weights at length 1
     holders: Rows  # the transpose of `vectors`, without weights of 0
@@ -41,10 +42,13 @@ class Catalogue(NamedTuple):
     def of(cls, table: AttributeTable, ranks: Codes, item_count: int) -> Catalogue:
         """`ranks` has the item of each entry."""
         vocabulary, counts = attribute_counts(table, ranks, item_count)
-        classes = pd.factorize(_row_hashes(counts))[0].astype(np.int32)
+        size = len(vocabulary.values)
+        frequencies = tally(counts.columns, size)
+        order = _alike_together(counts, frequencies)
+        classes = np.empty(item_count, np.int32)
+        classes[order] = pd.factorize(_row_hashes(counts)[order])[0]
         members = Rows.grouped(classes, np.arange(item_count, dtype=np.int32), classes.max() + 1)
-        size, class_sizes = len(vocabulary.values), members.lengths()
-        idf = np.log(item_count / tally(counts.columns, size))
+        class_sizes, idf = members.lengths(), np.log(item_count / frequencies)
 
         rows = counts.reordered(members.columns[members.offsets[:-1]])
         weights = np.log1p(rows.reals) * idf[rows.columns]
@@ -93,6 +97,15 @@ def _with_bands(table: AttributeTable) -> tuple[Codes, np.ndarray]:
             for low, high in zip(lows, highs, strict=True)
         ]
     return codes, np.array(texts, object)
+
+
+def _alike_together(counts: Rows, frequencies: np.ndarray) -> np.ndarray:
+    """Items by their commonest attributes, whose holders then form runs that are quick to add."""
+    places = np.argsort(np.argsort(-frequencies, kind="stable")).astype(np.int32)
+    offsets, columns, _ = Rows(counts.offsets, places[counts.columns]).distinct()
+    columns, starts, ends = np.append(columns, MISSING), offsets[:-1], offsets[1:]
+    depths = reversed(range(SORTED_ATTRIBUTES))
+    return np.lexsort([columns[np.where(starts + k < ends, starts + k, -1)] for k in depths])
 
 
 def _row_hashes(rows: Rows) -> np.ndarray:

@@ -6,6 +6,9 @@
 # Items with the same attributes form a class and share one total. An attribute is a list of
 # classes as a neighbour is a list of items, so the profile is added up as votes are.
 
+cdef enum:
+    RUN = 8
+
 ctypedef struct Interest:  # one attribute of the profile
     double weight  # p_k
     double lead  # the largest r_a v_ak
@@ -34,7 +37,7 @@ cdef class Likeness(MemoryOwner):
         cdef const SparseRows* lists = &self.formula.attribute_classes
         self.gather_profile(queries, queries.rows[query])
         self.shape_profile()
-        self.tally.sum_up(lists, &self.profile, add_votes(lists, &self.profile, self.tally.totals))
+        self.tally.sum_up(lists, &self.profile, add_runs(lists, &self.profile, self.tally.totals))
 
     cdef void gather_profile(self, QueriesView queries, int32_t row) noexcept nogil:
         cdef CodeList history = row_codes(&queries.histories, row)
@@ -110,3 +113,31 @@ cdef class Likeness(MemoryOwner):
         for k in range(self.profile.count):
             self.interests[self.profile.users[k]].weight = 0
         self.tally.clear()
+
+
+cdef int64_t add_runs(const SparseRows* rows, const Votes* profile, double* totals) noexcept nogil:
+    """As `add_votes`, for ascending rows with values, in which columns often follow each other."""
+    cdef SparseRows lists = rows[0]
+    cdef double run[RUN]
+    cdef int64_t place, entry, end, k, additions = 0
+    cdef int32_t first
+    cdef double weight
+    for place in range(profile.count):
+        if place + 1 < profile.count and lists.values:
+            prefetch_row(&lists, profile.users[place + 1])
+            prefetch_line(lists.values + lists.offsets[profile.users[place + 1]])
+        entry, end = lists.offsets[profile.users[place]], lists.offsets[profile.users[place] + 1]
+        weight, additions = profile.weights[place], additions + end - entry
+        while entry + RUN <= end:
+            first = lists.columns[entry]
+            if lists.columns[entry + RUN - 1] - first == RUN - 1:
+                for k in range(RUN):
+                    run[k] = totals[first + k] + weight * lists.values[entry + k]
+                memcpy(totals + first, run, sizeof(run))
+            else:
+                for k in range(entry, entry + RUN):
+                    totals[lists.columns[k]] += weight * lists.values[k]
+            entry += RUN
+        for k in range(entry, end):
+            totals[lists.columns[k]] += weight * lists.values[k]
+    return additions
