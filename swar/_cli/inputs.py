@@ -85,8 +85,9 @@ def model_and_log(args: Namespace) -> tuple[Recommender, Log]:
 
 
 def _refuse_log_flags(args: Namespace) -> None:
-    """The user and item columns and the encoding still describe the lists of ids."""
-    plain = Notation(encoding=args.encoding)
+    """The user and item columns and the notation still describe the other files."""
+    has_numbers = given(args, ["item_attributes", "user_attributes", "boosts"])
+    plain = Notation(encoding=args.encoding, decimal=args.decimal if has_numbers else None)
     changed = [name for name, value in table_options(args).items() if value != getattr(plain, name)]
     unused = [*given(args, COLUMN_FLAGS[2:]), *changed, *["baskets"] * args.baskets]
     if unused:
@@ -161,9 +162,9 @@ def read_lists(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
     return _pairs(args, table, schema, path).assign(rank=table.numbers("rank"))
 
 
-def read_side_table(args: Namespace, path: str) -> Table:
+def read_side_table(args: Namespace, path: str, decimal: str | None = None) -> Table:
     is_text = Path(path).suffix.lower() not in EXCEL_SUFFIXES + PARQUET_SUFFIXES
-    return read_table(path, encoding=args.encoding if is_text else None)
+    return read_table(path, encoding=args.encoding if is_text else None, decimal=decimal)
 
 
 def _id_column(args: Namespace, table: Table, role: str) -> str | None:

@@ -158,7 +158,6 @@ def split_rolling(
     log, n_folds = as_log(log), check_int("n_folds", n_folds, minimum=1, maximum=MAX_ROLLING_FOLDS)
     if log.time is None or not len(log):
         raise ValueError("split_rolling needs times, but the log has none; name its time column")
-    log.warn_of_far_future()
     last = log.schema.last_time
     periods = (last - log.time).astype(np.float64) // duration_like(last, "horizon", horizon)
     counted = log.has_event(event, "event")

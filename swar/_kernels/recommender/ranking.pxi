@@ -62,6 +62,10 @@ cdef class Ranker(MemoryOwner):
             for query in range(first, first + count):
                 if stopped[0]:
                     break
+                if queries.has_own_candidates and not queries.candidates_of(query).count:
+                    self.best.count = 0
+                    self.write_list(query)
+                    continue
                 self.voting.hold(queries, query)
                 if blending:
                     self.settle_by_blend(query)

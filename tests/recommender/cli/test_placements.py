@@ -38,9 +38,9 @@ def test_a_saved_model_keeps_its_attributes_and_takes_every_rule(model, run, tab
     options = {"recent": recent, "boost": {"103": 4}}
     found = table(f"recommend {source} --boost 103=4 --max-per brand=1 --no-exclude-seen")
     assert_same(found, model.recommend(**options, max_per={"brand": 1}, exclude_seen=False))
-    Path("boosts.csv").write_text("item,boost\n103,4\n")
+    Path("boosts.csv").write_text("item;boost\n103;4,0\n")
     pairs = recent.to_frame()[["user", "item"]]
-    found = table(f"score {source} --pairs recent.csv --boosts boosts.csv")
+    found = table(f"score {source} --pairs recent.csv --boosts boosts.csv --decimal ,")
     assert_same(found, model.score(pairs, **options))
     assert_same(table("recommend shop.swar --candidates recent.csv"), model.recommend(items=pairs))
     found = table(f"explain {source} --user 1 --item 103 --boost 103=4")

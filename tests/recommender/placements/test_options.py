@@ -12,7 +12,7 @@ from recommender.naive import simulated_log
 from recommender.placements.test_blend import BOOST, CASES, CATALOGUE, LOG, RECENT, TRAITS, pair
 from swar import Attributes, Interactions, ItemCF, Popularity, RuleRecommender, UserCF
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("error")]
 
 BASKETS = Interactions.from_baskets({"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]})
 BRANDS = pd.DataFrame({"item": list("ABCDN"), "brand": list("xyzzy")})

@@ -13,9 +13,12 @@ from recommender.naive import simulated_log
 from recommender.placements.test_blend import LOG, RECENT, TRAITS, pair
 from recommender.placements.test_options import ITEMS
 from swar import Popularity, RuleRecommender
+from swar._data.attribute_table import NO_TABLES
 from swar._data.attributes import side_tables
 from swar._data.interactions import as_interactions, as_log
 from swar._evaluation.folds import by_basket, by_new_items, by_session
+from swar._evaluation.metrics import Metric
+from swar._tuning.trials import Trials
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -181,6 +184,33 @@ def test_tuning_searches_the_terms_that_its_validation_can_judge(validation):
     assert ("user_attribute_weight" in searched) == (validation in ("basket", "rolling"))
     refitted = RuleRecommender(**model.get_params()).fit(log, **tables)
     assert_frame_equal(model.recommend(), refitted.recommend())
+
+
+def test_a_screen_drops_only_a_setting_that_trails_and_never_picks_it():
+    folds = [next(by_basket(as_log(habits()), None))]
+    settings = [{"repeat_weight": 1}, {"popularity_penalty": -3}, {"repeat_weight": 1.01}]
+
+    def scores(screens):
+        terms = (RuleRecommender(), folds, NO_TABLES, Metric.parse("recall@3"))
+        trials = Trials(*terms, exclude_seen=False, screens=screens)
+        return [trials.score(options) for options in settings]
+
+    (first, dropped, last), whole = scores(True), scores(False)
+    assert [first, last] == pytest.approx(whole[::2])
+    assert dropped != pytest.approx(whole[1]) and dropped == pytest.approx(whole[1], abs=0.15)
+
+
+def test_tuning_by_time_orders_the_filler_by_what_is_popular_lately():
+    rng = np.random.default_rng(0)
+    days = rng.integers(100, size=2000)
+    log = pd.DataFrame({"user": rng.integers(300, size=2000), "item": days // 25, "time": days})
+    model = swar.tune(log, validation="time", metric="hit_rate@1", exclude_seen=False, budget=7)
+    assert model.recommend(-1, on_unknown="popular", exclude_seen=False)["item"].tolist() == [
+        3,
+        2,
+        1,
+        0,
+    ]
 
 
 def test_a_validation_that_lacks_its_data_is_refused():

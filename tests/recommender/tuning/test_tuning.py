@@ -74,7 +74,7 @@ def test_trials_score_as_evaluate_does_and_the_best_is_fitted_on_everything():
 def test_the_seed_decides_the_search_and_the_threads_do_not(validation):
     def trials(**options):
         frame = simulated_log(0, events=None)
-        return swar.tune(frame, validation=validation, budget=16, **options).tuning_
+        return swar.tune(frame, validation=validation, budget=19, **options).tuning_
 
     first = trials(n_jobs=1)
     assert first.equals(trials(n_jobs=2))
