@@ -162,9 +162,9 @@ def read_lists(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
     return _pairs(args, table, schema, path).assign(rank=table.numbers("rank"))
 
 
-def read_side_table(args: Namespace, path: str, decimal: str | None = None) -> Table:
+def read_side_table(args: Namespace, path: str, **options: Any) -> Table:
     is_text = Path(path).suffix.lower() not in EXCEL_SUFFIXES + PARQUET_SUFFIXES
-    return read_table(path, encoding=args.encoding if is_text else None, decimal=decimal)
+    return read_table(path, encoding=args.encoding if is_text else None, **options)
 
 
 def _id_column(args: Namespace, table: Table, role: str) -> str | None:

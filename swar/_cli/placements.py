@@ -52,7 +52,7 @@ def read_attributes(args: Namespace, log: Log) -> dict[str, Any]:
         if path is None:
             inputs.refuse(args, names.values(), f"without --{role}-attributes")
             continue
-        table = inputs.read_side_table(args, path, args.decimal)
+        table = inputs.read_side_table(args, path, decimal=args.decimal, lists=True)
         found[f"{role}s"] = table_attributes(
             table,
             getattr(args, names["id"]) or inputs.needed_column(args, table, role, path),
@@ -75,7 +75,7 @@ def read_later_log(args: Namespace, path: str | None, schema: Schema) -> Log | N
 
 def read_boost(args: Namespace, schema: Schema) -> dict[Any, float] | None:
     if args.boosts is not None:
-        table = inputs.read_side_table(args, args.boosts, args.decimal)
+        table = inputs.read_side_table(args, args.boosts, decimal=args.decimal)
         items = table.text(inputs.needed_column(args, table, "item", args.boosts))
         pairs = list(zip(items.dropna(), table.numbers("boost")[items.notna()], strict=True))
     elif (pairs := args.boost) is None:

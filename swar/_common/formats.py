@@ -58,7 +58,9 @@ class Source:
     is_sheet: bool = False
 
 
-def load_cells(database: Database, path: Path, notation: Notation) -> Source:
+def load_cells(
+    database: Database, path: Path, notation: Notation, *, lists: bool = False
+) -> Source:
     """Load `path` in the format that its suffix names; any other suffix means delimited text."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with TemporaryDirectory(prefix="swar-") as folder:
@@ -66,7 +68,7 @@ def load_cells(database: Database, path: Path, notation: Notation) -> Source:
         try:
             if suffix in PARQUET_SUFFIXES:
                 _refuse(notation, "Parquet", "sep", "encoding", "skip", "header")
-                return _load_parquet(database, path)
+                return _load_parquet(database, path, lists)
             if suffix in JSON_SUFFIXES:
                 _refuse(notation, "JSON", "sep", "header")
                 _copy_as_utf8(path, copy, notation)
@@ -192,7 +194,8 @@ def _without_padded_quotes(cell: str) -> str:
     return f"CASE WHEN starts_with({cell}, ' ') THEN {unquoted} ELSE {cell} END"
 
 
-def _load_parquet(database: Database, path: Path) -> Source:
+def _load_parquet(database: Database, path: Path, lists: bool) -> Source:
+    """With `lists`, a list is JSON, since DuckDB's own text for one cannot always be read back."""
     path.open("rb").close()  # a missing file gets Python's usual error
     reader = f"read_parquet({exact_file(path)}, hive_partitioning=false)"
     columns = database.run(f"DESCRIBE FROM {reader}").fetchall()
@@ -201,6 +204,8 @@ def _load_parquet(database: Database, path: Path) -> Source:
         text = f"#{position + 1}::VARCHAR"
         if kind.startswith(("DOUBLE", "FLOAT", "DECIMAL")):
             text = f"nullif({_without_zero_fraction(text)}, 'nan')"
+        if lists and kind.endswith("]"):
+            text = f"to_json(#{position + 1})::VARCHAR"
         cells.append(f"coalesce({text}, '')")
         if kind != "VARCHAR":
             typed.add(position)

@@ -32,10 +32,11 @@ def read_table(
     skip: int = 0,
     header: bool = True,
     time_format: str | None = None,
+    lists: bool = False,
 ) -> Table:
     """Read CSV, TSV, JSON Lines (each plain or .gz), Parquet or a spreadsheet.
 
-    With `header=False` the columns are named "0", "1", and so on.
+    With `header=False` the columns are named "0", "1", and so on. `Table.members` needs `lists`.
     """
     for name, value in {"sep": sep, "encoding": encoding, "time_format": time_format}.items():
         if value is not None and not isinstance(value, str):
@@ -52,17 +53,17 @@ def read_table(
         header=check_flag("header", header),
         time_format=time_format,
     )
-    return Table(Path(path).expanduser(), notation)
+    return Table(Path(path).expanduser(), notation, lists=lists)
 
 
 class Table:
     """A file's rows, without the empty ones. Column names match whatever their case."""
 
-    def __init__(self, path: Path, notation: Notation) -> None:
+    def __init__(self, path: Path, notation: Notation, *, lists: bool = False) -> None:
         self._file = str(path)
         self._notation = notation
         self._database = Database()
-        self._source = load_cells(self._database, path, notation)
+        self._source = load_cells(self._database, path, notation, lists=lists)
         names = take_header(self._database, self._source, notation, self._file)
         self.columns = list(names.values())
         self._positions = {name: position for position, name in names.items()}
@@ -93,7 +94,10 @@ class Table:
     def members(self, name: str) -> pd.Categorical | NDArray[np.object_]:
         """As `text`, but a column of lists, in Parquet or JSON, gives each cell's members."""
         cell = self._cell(name)
-        members = f"try_cast({cell} AS VARCHAR[])"
+        members = (
+            f"CASE WHEN {cell}[1] = '[' AND json_valid({cell}) "
+            f"THEN json_extract_string({cell}, '$[*]') END"
+        )
         if self._source.names is None or self._any(f"{cell} != '' AND {members} IS NULL"):
             return self.text(name)
         lists = self._database.run(f"SELECT {members} FROM cells").fetchall()

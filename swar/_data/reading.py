@@ -213,7 +213,9 @@ def read_attributes(
     >>> swar.read_attributes("items.csv", id="sku", numeric=["price"])
     <Attributes of 2 ids: 'price'>
     """
-    table = read_table(path, sep=sep, encoding=encoding, decimal=decimal, skip=skip, header=header)
+    table = read_table(
+        path, sep=sep, encoding=encoding, decimal=decimal, skip=skip, header=header, lists=True
+    )
     kinds = {"columns": columns, "numeric": numeric, "text": text}
     return table_attributes(table, id, weight, kinds)
 
