@@ -63,3 +63,10 @@ def test_an_item_that_no_rule_reaches_gets_a_plot_that_says_so():
     model = swar.RuleRecommender().fit(swar.Interactions.from_baskets([["a"], ["b"]]))
     ax = swar.plot_explanation(model.explain(0, "b"))
     assert [text.get_text() for text in ax.texts] == ["No rule leads to this item"]
+
+
+def test_a_bar_that_is_no_rule_names_its_source():
+    sources = ["rule", "attribute: brand=y", "repeat"]
+    why = pd.DataFrame({"antecedent": list("ABC"), "contribution": [3, 2, 1], "source": sources})
+    names = [label.get_text() for label in swar.plot_explanation(why).get_yticklabels()]
+    assert names == ["A", "B (brand=y)", "C (repeat)"]

@@ -169,12 +169,12 @@ def test_own_candidates_and_scores_of_pairs(case):
     np.testing.assert_allclose(scored["score"], wanted, rtol=1e-6)
 
 
-@pytest.mark.parametrize("attributes", [12, 3000])
+@pytest.mark.parametrize(("attributes", "factor"), [(12, 1), (12, 3), (3000, 1)])
 @pytest.mark.parametrize(
     "options", [{}, ORDER | REPEATS | {"popularity_penalty": 0.4, "base_rate": 0.3}]
 )
 def test_a_short_list_of_a_large_catalogue_starts_the_whole_ranking(
-    attributes, options, simd_level
+    attributes, factor, options, simd_level
 ):
     """Few attributes make long lists of classes, and many make the kernel revisit short ones."""
     rng = np.random.default_rng(0)
@@ -184,7 +184,7 @@ def test_a_short_list_of_a_large_catalogue_starts_the_whole_ranking(
     catalogue["shop"] = catalogue["item"] % 700
     log = simulated_log(1, users=300, items=2500, rows=2500, events=None)
     model = RuleRecommender(**options).fit(log, item_attributes=catalogue)
-    users, boost = log["user"].unique()[:25], dict.fromkeys(range(0, 3000, 7), 3)
+    users, boost = log["user"].unique()[:25], dict.fromkeys(range(0, 3000, 7), factor)
     pairs = pd.merge(pd.DataFrame({"user": users}), catalogue[["item"]][::3], how="cross")
     scored = model.score(pairs, boost=boost)
     best = scored.groupby("user", sort=False)["score"].nlargest(5).to_numpy()

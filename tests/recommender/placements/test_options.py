@@ -24,13 +24,11 @@ def answers(model):
     return model.recommend(n=30, reasons=2, exclude_seen=False, max_per={"brand": 3})
 
 
-@pytest.mark.filterwarnings("ignore")  # an old matplotlib warns as it is imported
 def test_a_new_item_is_ranked_and_explained_by_its_attribute():
     model = RuleRecommender().fit(BASKETS, item_attributes=BRANDS)
     assert model.recommend("p", items=["N"])["score"][0] > 0
     why = model.explain("p", "N")
     assert why[["antecedent", "source"]].to_numpy().tolist() == [["B", "attribute: brand=y"]]
-    assert swar.plot_explanation(why).get_yticklabels()[0].get_text() == "B (brand=y)"
 
 
 def test_a_new_user_with_an_attribute_gets_its_rules():
