@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-import swar
 from recommender.naive import simulated_log
 from recommender.placements.test_blend import BOOST, CASES, CATALOGUE, LOG, RECENT, TRAITS, pair
 from swar import Attributes, Interactions, ItemCF, Popularity, RuleRecommender, UserCF
