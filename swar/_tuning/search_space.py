@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from swar._data.attribute_table import NO_TABLES, SideTables
 from swar._data.log import Log
 from swar._data.times import is_dated
+from swar._evaluation.folds import has_clock
 from swar._models.rule_recommender import MAX_POWER
 
 MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
+MICROSECONDS_A_DAY = 86_400e6
+MIN_BASKET_SIZE = 3  # between baskets so large, a sequence costs much and was found to gain little
 MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
 
 
@@ -36,37 +41,57 @@ class Axis:
         )
 
 
-def _fading(low: float, high: float) -> Axis:
-    return Axis(low, high, high, 2.5, geometric=True, off_at_high=True)
+def _fading(low: float, high: float, start: float | None = None) -> Axis:
+    return Axis(low, start or high, high, 2.5, geometric=True, off_at_high=True)
 
 
 # length_penalty is searched as its product with similarity_power, which is what acts.
 AXES = {
     "adjustment": Axis(0.03, 6, 1000, 3, geometric=True),
     "support_power": Axis(-0.6, 0.2, 1, 0.15),
-    "vote_penalty": Axis(-0.5, 0.15, 1.3, 0.15),
+    "vote_penalty": Axis(-1.2, 0.15, 2, 0.15),
     "popularity_penalty": Axis(-0.7, 0.2, 0.8, 0.08),
     "base_rate": Axis(0, 0.3, 1.8, 0.3),
     "crowding_penalty": Axis(0, 0, 1.2, 0.2),
     "max_neighbors": Axis(50, 1000, 4000, 3, geometric=True, off_at_high=True),
 }
 SIMILARITY_AXES = {
-    "similarity_power": Axis(0.1, 0.6, 4, 1.6, geometric=True),
-    "length_penalty": Axis(0, 0.55, 3.5, 0.15),
+    "similarity_power": Axis(0.03, 0.6, 8, 1.6, geometric=True),
+    "length_penalty": Axis(-1, 0.55, 5, 0.15),
     "idf_power": Axis(0, 0.3, 1.8, 0.3),
 }
+SEQUENCE_AXES = {
+    "sequence_half_life": _fading(0.3, 300),
+    "sequence_floor": Axis(0.003, 0.05, 1, 3, geometric=True),
+    "sequence_lookback": Axis(0, 0, 1.5, 0.25),
+}
 # The two half-lives that are durations are in spans of the log.
-TIME_AXES = {
-    "half_life": _fading(0.3, 200),
+CLOCK_AXES = {
     "trend_half_life": _fading(0.001, 2),
     "momentum_half_life": _fading(0.001, 2),
     "momentum_power": Axis(0.1, 0.8, 1.6, 0.2),
-    "sequence_half_life": _fading(0.3, 300),
-    "sequence_floor": Axis(0.003, 0.05, 1, 3, geometric=True),
 }
+LIKENESS_AXES = {
+    "attribute_power": Axis(0.2, 0.7, 2, 0.25),
+    "attribute_length_penalty": Axis(0, 0.8, 1.6, 0.2),
+    "attribute_hub_penalty": Axis(-0.6, 0.3, 1.5, 0.25),
+}
+BLEND_AXES = {
+    "attribute_weight": Axis(0.001, 0.1, 30, 2.5, geometric=True),
+    "attribute_lift": Axis(0.03, 2, 300, 3, geometric=True),
+}
+REPEAT_AXES = {
+    "repeat_weight": Axis(0.003, 0.5, 100, 2.5, geometric=True),
+    "repeat_rate_power": Axis(-0.5, 0.5, 3, 0.4),
+}
+POPULARITY_SPANS = (0.1, 0.03, 0.01, 0.003)
 EVENT_AXIS = Axis(0.05, 1, 20, 2.5, geometric=True)
 DURATIONS = ("trend_half_life", "momentum_half_life")
-SWITCHED_ON_BY = {"momentum_power": "momentum_half_life", "sequence_floor": "sequence_half_life"}
+SWITCHED_ON_BY = {
+    "momentum_power": "momentum_half_life",
+    "sequence_floor": "sequence_half_life",
+    "sequence_lookback": "sequence_half_life",
+}
 
 # Each start departs from the axes' own in a few options.
 _UNCROWDED = {"crowding_penalty": 0.6, "vote_penalty": 0.3, "popularity_penalty": 0.25}
@@ -79,12 +104,18 @@ STARTS: tuple[dict[str, float], ...] = (
     {"popularity_penalty": 0, "base_rate": 0, "support_power": 0, "max_neighbors": 4000},
 )
 _NEXT_ITEM = {"popularity_penalty": 0.1, "base_rate": 0, "support_power": 0, "vote_penalty": 0}
+_NEXT_CLICK = _NEXT_ITEM | {"similarity_power": 0.4, "length_penalty": 0.5}
+_IN_SEQUENCE = {"half_life": 1, "sequence_half_life": 2.5, "sequence_floor": 0.005}
+_IN_SEQUENCE |= {"sequence_lookback": 0.3, "support_power": 0.2, "attribute_weight": 0.04}
 _NEXT_PERIOD = {"similarity_power": 1, "length_penalty": 0.8, "vote_penalty": 0.7}
 _NEXT_PERIOD |= {"adjustment": 25, "popularity_penalty": 0.1, "max_neighbors": 4000}
 TIME_STARTS: tuple[dict[str, float], ...] = (
     _NEXT_ITEM | {"half_life": 3},
     _NEXT_ITEM | {"half_life": 4, "sequence_half_life": 15},
     _NEXT_ITEM | {"half_life": 1, "sequence_half_life": 2},
+    _NEXT_CLICK | {"half_life": 2.5, "idf_power": 0.7, "popularity_penalty": 0.15},
+    _NEXT_CLICK | _IN_SEQUENCE | {"vote_penalty": -0.3, "popularity_penalty": -0.1},
+    _NEXT_CLICK | {"half_life": 1.5, "repeat_weight": 1.5, "vote_half_life": 2, "adjustment": 2},
     _NEXT_PERIOD | {"trend_half_life": 0.05},
     _NEXT_PERIOD | {"momentum_half_life": 0.02},
     _NEXT_PERIOD | {"momentum_half_life": 0.004},
@@ -92,26 +123,64 @@ TIME_STARTS: tuple[dict[str, float], ...] = (
 )
 
 
-class SearchSpace:
-    """A box with one coordinate for each option that applies to the log and is not fixed."""
+class Task(NamedTuple):
+    """What the model is tuned for."""
 
-    def __init__(self, log: Log, fixed: Mapping[str, Any]) -> None:
+    validation: str | None = None  # "own" for the caller's own folds
+    exclude_seen: bool = True
+    tables: SideTables = NO_TABLES
+    now: float = 0.0  # from the log's last time
+
+
+PLAIN_TASK = Task()
+
+
+class SearchSpace:
+    """A box with one coordinate for each option that applies to the task and is not fixed."""
+
+    def __init__(self, log: Log, fixed: Mapping[str, Any], task: Task = PLAIN_TASK) -> None:
         self._fixed = dict(fixed)
-        axes, self._starts = dict(AXES), STARTS
-        if fixed.get("similarity", "cosine") is not None:
-            axes |= SIMILARITY_AXES
         self._span, self._dated = 0.0, False
         if log.time is not None:
             self._dated = is_dated(log.time)
-            span = log.time.max() - log.time.min()
-            self._span = float(span / np.timedelta64(1, "D") if self._dated else span)
-        if self._span:
-            axes, self._starts = axes | TIME_AXES, STARTS[:1] + TIME_STARTS + STARTS[1:]
+            span = float((log.time.max() - log.time.min()).astype(np.float64)) + min(task.now, 0)
+            self._span = max(span, 0) / (MICROSECONDS_A_DAY if self._dated else 1)
+        self._has_clock = bool(self._span) and has_clock(log)
+        self._is_forecast = task.validation in ("time", "session", "own")
+        self._starts = STARTS[:1] + TIME_STARTS + STARTS[1:] if self._span else STARTS
+        # A new item has no rules and no repeats, so only its likeness counts.
+        self._is_of_rules = task.validation != "new_items"
+        axes = self._rule_axes(log, task) if self._is_of_rules else {}
+        if task.tables.items is not None:
+            axes |= LIKENESS_AXES | (BLEND_AXES if self._is_of_rules else {})
+            axes |= {"attribute_half_life": _fading(0.3, 60, 4)} if self._span else {}
         self._events = [] if "event_weights" in fixed else _weighted_events(log)
         self._axes: dict[Any, Axis] = {name: axes[name] for name in axes if name not in fixed}
         self._axes |= {("event", event): EVENT_AXIS for event in self._events}
         self.low = np.array([axis.coordinate(axis.low) for axis in self._axes.values()])
         self.high = np.array([axis.coordinate(axis.high) for axis in self._axes.values()])
+
+    def _rule_axes(self, log: Log, task: Task) -> dict[str, Axis]:
+        axes = dict(AXES)
+        if self._fixed.get("similarity", "cosine") is not None:
+            axes |= SIMILARITY_AXES
+        if self._span:
+            axes["half_life"] = _fading(0.3, 200)
+            # Without a clock, what a neighbour took last is the best sign of what is current.
+            axes |= CLOCK_AXES if self._has_clock else {"vote_half_life": _fading(0.3, 30)}
+            if task.validation != "basket" or _mean_order_size(log) < MIN_BASKET_SIZE:
+                axes |= SEQUENCE_AXES
+        if task.tables.users is not None and task.validation != "session":
+            axes["user_attribute_weight"] = Axis(0.003, 0.3, 20, 3, geometric=True)
+        if not task.exclude_seen:
+            axes |= REPEAT_AXES | ({"repeat_half_life": _fading(0.3, 60)} if self._span else {})
+        return axes
+
+    def popularity_half_lives(self) -> list[str | float | None]:
+        """Those to try for the filler, which the search for the other options hardly feels."""
+        if "popularity_half_life" in self._fixed or not (self._has_clock and self._is_forecast):
+            return []
+        return [None, *map(self._duration, POPULARITY_SPANS)]
 
     def starts(self) -> list[np.ndarray]:
         points = (
@@ -129,8 +198,9 @@ class SearchSpace:
         known = options | self._fixed
         if "length_penalty" in options:
             penalty = options["length_penalty"] / (known["similarity_power"] or 1)
-            options["length_penalty"] = min(round(penalty, 2), MAX_POWER)
-        if "relative_similarity" not in known and known.get("similarity", "cosine") is not None:
+            options["length_penalty"] = min(max(round(penalty, 2), -MAX_POWER), MAX_POWER)
+        has_similarity = self._is_of_rules and known.get("similarity", "cosine") is not None
+        if has_similarity and "relative_similarity" not in known:
             options["relative_similarity"] = True
         if options.get("max_neighbors"):
             options["max_neighbors"] = round(options["max_neighbors"])
@@ -151,6 +221,10 @@ class SearchSpace:
     def _duration(self, spans: float) -> str | float:
         length = _rounded(spans * self._span)
         return f"{np.format_float_positional(length, trim='-')} days" if self._dated else length
+
+
+def _mean_order_size(log: Log) -> float:
+    return len(log) / len(pd.MultiIndex.from_arrays([log.user.codes, log.time]).unique())
 
 
 def _weighted_events(log: Log) -> list[Any]:

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
-from libc.math cimport exp2, pow
+from libc.math cimport exp2, fabs, pow
 from libc.stdint cimport (
     INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint16_t,
     uint32_t, uint64_t,
@@ -54,6 +54,7 @@ cdef extern from "simd/largest.h" nogil:
     enum:
         GRADES_PER_STEP
 
+    void block_peaks(const double* values, int64_t blocks, int width, double* out)
     double least_of_grade(uint64_t grade)
     int grade_of_largest(const double* values, int64_t count, int64_t wanted, int16_t* grades)
     int64_t positions_above(

@@ -74,7 +74,7 @@ def test_trials_score_as_evaluate_does_and_the_best_is_fitted_on_everything():
 def test_the_seed_decides_the_search_and_the_threads_do_not(validation):
     def trials(**options):
         frame = simulated_log(0, events=None)
-        return swar.tune(frame, validation=validation, budget=16, **options).tuning_
+        return swar.tune(frame, validation=validation, budget=19, **options).tuning_
 
     first = trials(n_jobs=1)
     assert first.equals(trials(n_jobs=2))
@@ -87,7 +87,7 @@ def test_no_fold_holds_its_answers(validation):
     folds = validation_folds(as_log(log), validation, ["buy"], True, np.random.default_rng(0))
     assert len(folds) > 1
     for fold in folds:
-        train, test = map(as_interactions, fold)
+        train, test = map(as_interactions, fold[:2])
         bought, held_out = train.to_frame().query("event == 'buy'"), test.to_frame()
         assert set(held_out["event"]) == {"buy"}
         assert bought.merge(held_out, on=["user", "item"]).empty
