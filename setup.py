@@ -14,7 +14,7 @@ SOURCE_DIGEST = runpy.run_path("tools/freshness.py")["source_digest"]()
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
 
 if sys.platform == "win32":
-    compile_args, link_args = ["/O2"], []
+    compile_args, link_args = ["/O2", "/std:c11"], []
 elif DEBUG:
     compile_args, link_args = ["-O1", "-g", *SANITIZERS], ["-lm", *SANITIZERS]
 else:

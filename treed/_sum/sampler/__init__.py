@@ -50,7 +50,7 @@ class RunLength:
             float(problem.response.weights.sum()) + 1000 + 10 * len(problem.rows.sizes)
         ) * n_outputs
         is_clear = explained > CLEAR_SHARE
-        n_trees = 80 if is_clear else 30 if cost < 50_000 else 45
+        n_trees = (80 if cost < 6000 else 130) if is_clear else (30 if cost < 50_000 else 45)
         n_trees = min(n_trees + max(len(problem.rows.sizes) - 25, 0), 200)
         budget, fewest, most = (150_000, 4, 16) if is_clear else (25_000, 2, 8)
         n_chains = int(np.clip(2 ** math.floor(math.log2(budget / cost)), fewest, most))
