@@ -3,6 +3,7 @@
 import reprlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -113,7 +114,12 @@ class Columns:
         return Levels(codes, [level_name(level, where) for level in levels], is_text)
 
     def _values(self, position: int) -> Any:
-        return self._table.iloc[:, position] if self.is_frame else self._table[:, position]
+        return self._series[position] if self.is_frame else self._table[:, position]
+
+    @cached_property
+    def _series(self) -> list[pd.Series]:
+        """Several times quicker than picking each by its position."""
+        return [column for _, column in self._table.items()]
 
 
 def _as_array(X: Any) -> NDArray[Any]:
@@ -165,7 +171,8 @@ def check_spread(spread: float, where: str) -> None:
 
 def _factorize(values: Any, where: str) -> tuple[NDArray[np.intp], Any]:
     try:
-        return pd.factorize(values)
+        is_coded = isinstance(values.dtype, pd.CategoricalDtype)  # its Series would build an index
+        return pd.factorize(values.array if is_coded else values)
     except TypeError:
         raise _unusable(next(v for v in values if not pd.api.types.is_scalar(v)), where) from None
 

@@ -42,7 +42,9 @@ class Values:
         block_rows: int = BLOCK_ROWS,
     ) -> NDArray[Any]:
         """Join the results of `work` on blocks of rows, done on threads."""
-        blocks = [self[rows] for rows in self.blocks(block_rows)] or [self]
+        if len(self) <= block_rows:  # starting a thread would take as long
+            return work(model, self, Control())
+        blocks = [self[rows] for rows in self.blocks(block_rows)]
         return np.concatenate(
             list(map_tasks(work, model, blocks, n_jobs=n_jobs, label="Predicting"))
         )
