@@ -30,6 +30,7 @@ class Likeness(NamedTuple):
     holders: Rows  # by attribute: its classes, with g_b v_bk
     class_scales: Reals  # g_b
     feature_items: Codes  # by feature: its item's rank; a user's attribute is past the last
+    shortfalls: np.ndarray  # beside the catalogue's vectors: 1 − v_bk in 16 bits, rounded down
 
     @classmethod
     def of(cls, index: Index, catalogue: Catalogue, options: AttributeFormula) -> Likeness:
@@ -39,4 +40,5 @@ class Likeness(NamedTuple):
         if (scales != 1).any():
             holders = holders._replace(values=holders.reals * scales[holders.columns])
         items = index.feature_keys // index.schema.event_count
-        return cls(holders, scales, items.astype(np.int32))
+        shortfalls = np.iinfo(np.uint16).max * np.maximum(1 - catalogue.vectors.reals, 0)
+        return cls(holders, scales, items.astype(np.int32), shortfalls.astype(np.uint16))

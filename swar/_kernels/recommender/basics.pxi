@@ -3,7 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
-from libc.math cimport exp2, fabs, pow
+from libc.math cimport INFINITY, exp2, fabs, pow, sqrt
 from libc.stdint cimport (
     INT32_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX, int16_t, int32_t, int64_t, uint8_t, uint16_t,
     uint32_t, uint64_t,
@@ -49,6 +49,37 @@ cdef extern from "simd/votes.h" nogil:
     int64_t drain_lanes(
         QueryLanes* sums, int32_t first, int32_t last, const QueryLanes* cutoffs, LaneHit* hits_out
     )
+
+cdef extern from "simd/lane_blend.h" nogil:
+    enum:
+        WHOLE_SHARE
+
+    ctypedef struct Scaling:
+        const double* scales
+        const double* ceilings
+        const double* base_rates
+
+    ctypedef struct LaneTerm:
+        QueryLanes* sums
+        int64_t count
+        Scaling scaling
+        double per_scale
+        LaneScores masses
+        QueryLanes caps, stretches
+
+    ctypedef struct BlendWeights:
+        const int32_t* classes
+        const double* boosts
+        double per_boost
+        QueryLanes rules, lift, attributes
+
+    void find_lane_peaks(const LaneTerm* term, int width, LaneScores* peaks_out)
+    void scale_lanes(const LaneTerm* term, const LaneScores* factors)
+    void weigh_lane_rows(
+        const SparseRows* rows, const uint16_t* shortfalls, const QueryLanes* votes,
+        QueryLanes* sums_out,
+    )
+    void blend_lanes(LaneTerm rules, LaneTerm likeness, BlendWeights weights)
 
 cdef extern from "simd/largest.h" nogil:
     enum:

@@ -1,17 +1,9 @@
-# The second step when a score is more than its rules, or when any item's score may be asked for.
+# The second step for one query whose score is a mix, or for which any item's may be asked for.
 #
-#   score(b) = boost_b · (rules(b) + attribute(b) · (m · rules(b) + λ) + ρ · repeat(b))
-#   repeat(b) = rate_b Σ_{the query's takings of b} 2^(−age / repeat_half_life)
-#
-# With attributes or repeats, each of the three is first divided by its largest in the catalogue.
 # Few items are scored in full: the repeats, those whose rules give a fair share of the list's
 # floor, and those whose attributes could make up the rest.
 
 cdef double RULES_SHARE = 0.5  # any share gives the same list; this one scores the fewest items
-
-
-cdef inline double per_largest(double largest) noexcept nogil:
-    return 1 / largest if largest > NEGLIGIBLE else 0
 
 
 @cython.final
@@ -22,12 +14,10 @@ cdef class Blend(MemoryOwner):
     cdef FormulaView formula
     cdef Voting voting
     cdef SequenceScatter sequence
-    cdef Likeness likeness
+    cdef Profile profile
+    cdef Mix mix
     cdef Tally tally  # by item: Σ_i w_i t_ib
-    cdef double* repeats  # by item, not yet divided; all 0 between queries
-    cdef CodeList taken
-    cdef const double* boosts
-    cdef double rule_scale, attribute_scale, repeat_scale
+    cdef Tally likenesses  # by class
     cdef uint8_t* is_spent  # by item: banned or already offered; all 0 between offers
     cdef int32_t* offered
     cdef int64_t offered_count
@@ -38,90 +28,61 @@ cdef class Blend(MemoryOwner):
         if self.formula.sequence_curve:
             self.sequence = SequenceScatter(voting)
         if self.formula.has_likeness:
-            self.likeness = Likeness(self.formula)
-        if self.formula.repeat_weight:
-            self.repeats = self.allocate_doubles(items)
+            self.profile = Profile(self.formula)
+            self.likenesses = Tally(self.formula.class_vectors.count)
+        self.mix = Mix(self.formula)
         self.tally = Tally(items)
-        self.tally.ceilings = self.formula.scale_ceilings
+        self.tally.ceilings = self.formula.scaling.ceilings
         self.is_spent = <uint8_t*>self.allocate(items, sizeof(uint8_t))
         self.offered = self.allocate_indices(items)
 
     cdef int hold(self, QueriesView queries) except -1 nogil:
         """Score the query whose votes were just held."""
         cdef const Votes* votes = &self.voting.votes
+        cdef const SparseRows* lists = &self.formula.attribute_classes
         cdef int64_t additions
         if self.formula.sequence_curve:
             additions = self.sequence.add_votes(self.tally.totals)
         else:
             additions = add_votes(&self.formula.targets, votes, self.tally.totals)
         self.tally.sum_up(&self.formula.targets, votes, additions)
-        self.rule_scale = per_largest(self.largest_rules()) if self.formula.blends else 1
-        self.boosts = queries.boosts
-        if self.repeats:
-            self.repeat_scale = self.formula.repeat_weight * per_largest(
-                self.add_repeats(queries, queries.rows[votes.query])
-            )
         if self.formula.has_likeness:
-            self.likeness.measure(queries, votes.query)
-            self.attribute_scale = per_largest(self.likeness.tally.largest())
+            self.profile.hold(queries, votes.query)
+            additions = add_runs(lists, &self.profile.votes, self.likenesses.totals)
+            self.likenesses.sum_up(lists, &self.profile.votes, additions)
+        self.mix.hold(
+            queries, votes.query, self.largest_rules() if self.formula.blends else 0,
+            self.likenesses.largest() if self.formula.has_likeness else 0,
+        )
         return 0
 
     cdef void clear(self) noexcept nogil:
         self.tally.clear()
-        clear_at(self.repeats, self.taken)
+        self.mix.clear()
         if self.formula.has_likeness:
-            self.likeness.clear()
+            self.profile.clear()
+            self.likenesses.clear()
 
     cdef double largest_rules(self) noexcept nogil:
         cdef Found found = Found(CodeList(NULL, 0), 0)
         cdef double largest = 0
         cdef int64_t k
-        if not (self.formula.item_scales or self.formula.base_rates):
+        if not (self.formula.scaling.scales or self.formula.scaling.base_rates):
             return self.tally.largest()
         while self.tally.find(largest, &found):
             for k in range(found.positions.count):
                 largest = max(largest, self.rules(found.positions.codes[k]))
         return largest
 
-    cdef double add_repeats(self, QueriesView queries, int32_t row) noexcept nogil:
-        cdef int64_t k
-        cdef int32_t item
-        cdef double weight, largest = 0
-        self.taken = row_codes(&queries.takings, row)
-        for k in range(self.taken.count):
-            item = self.taken.codes[k]
-            weight = self.formula.repeat_rates[item]
-            if queries.takings.values and self.formula.repeat_half_life:
-                weight *= exp2(
-                    -queries.takings.values[queries.takings.offsets[row] + k]
-                    / self.formula.repeat_half_life
-                )
-            self.repeats[item] += weight
-            largest = max(largest, self.repeats[item])
-        return largest
-
     cdef inline double rules(self, int32_t item) noexcept nogil:
         """Not yet divided."""
-        return self.formula.score(item, self.tally.totals[item], self.voting.votes.mass)
-
-    cdef inline double boost(self, int32_t item) noexcept nogil:
-        return self.boosts[item] if self.boosts else 1.0
-
-    cdef inline double per_likeness(self, double rules) noexcept nogil:
-        """What a class total of 1 adds to a score before its boost, given the divided rules."""
-        cdef double lift = self.formula.attribute_lift
-        return self.attribute_scale * (lift * rules + self.formula.attribute_weight)
+        return scaled(&self.formula.scaling, item, self.tally.totals[item], self.voting.votes.mass)
 
     cdef inline double score(self, int32_t item) noexcept nogil:
-        cdef double score = self.rule_scale * self.rules(item)
+        cdef double likeness = 0
         if self.formula.has_likeness:
-            score += (
-                self.likeness.tally.totals[self.formula.item_classes[item]]
-                * self.per_likeness(score)
-            )
-        if self.repeats:
-            score += self.repeat_scale * self.repeats[item]
-        return score * self.boost(item)
+            likeness = self.likenesses.totals[self.formula.item_classes[item]]
+        return self.mix.score(item, self.rules(item), likeness)
 
     cdef void offer(self, QueriesView queries, Shortlist* best) noexcept nogil:
         """Leave the best of the query's candidates, in order, in an empty shortlist."""
@@ -132,9 +93,9 @@ cdef class Blend(MemoryOwner):
         if queries.has_own_candidates:
             self.offer_items(queries.candidates_of(query), NULL, best)
         elif queries.largest_boost > 0:
-            self.offer_items(self.taken, queries.allowed, best)
+            self.offer_items(self.mix.taken, queries.allowed, best)
             rules_left = self.offer_by_rules(queries, best)
-            if self.attribute_scale > 0:
+            if self.mix.attribute_scale > 0:
                 self.offer_by_attributes(queries, rules_left, best)
         mark_banned(queries, query, self.is_spent, False)
         for k in range(self.offered_count):
@@ -162,11 +123,11 @@ cdef class Blend(MemoryOwner):
     cdef double offer_by_rules(self, QueriesView queries, Shortlist* best) noexcept nogil:
         """Return a bound on the divided rules of the items that were passed over."""
         cdef Found found = Found(CodeList(NULL, 0), 0)
-        cdef double share = RULES_SHARE if self.attribute_scale > 0 else 1
+        cdef double share = RULES_SHARE if self.mix.attribute_scale > 0 else 1
         cdef double least = share * unboosted_floor(queries, best)
-        if self.rule_scale == 0:
+        if self.mix.rule_scale == 0:
             return 0
-        while self.tally.find(least / self.rule_scale, &found):
+        while self.tally.find(least / self.mix.rule_scale, &found):
             self.offer_voted(found.positions, queries, best)
             least = share * unboosted_floor(queries, best)
         thin_shortlist(best)
@@ -176,28 +137,28 @@ cdef class Blend(MemoryOwner):
         self, CodeList items, QueriesView queries, Shortlist* best
     ) noexcept nogil:
         """Most of the items fail, so a bound that is quick to take comes first."""
-        if self.attribute_scale == 0:
+        if self.mix.attribute_scale == 0:
             self.offer_items(items, queries.allowed, best)
             return
         cdef const double* totals = self.tally.totals
-        cdef const double* likenesses = self.likeness.tally.totals
-        cdef const double* scales = self.formula.item_scales
+        cdef const double* likenesses = self.likenesses.totals
+        cdef const double* scales = self.formula.scaling.scales
         cdef const int32_t* classes = self.formula.item_classes
         cdef double rules, least = unboosted_floor(queries, best)
         cdef int64_t k
         cdef int32_t item
         for k in range(items.count):
             item = items.codes[k]
-            rules = self.rule_scale * totals[item] * (scales[item] if scales else 1)
-            if rules + likenesses[classes[item]] * self.per_likeness(rules) > least:
+            rules = self.mix.rule_scale * totals[item] * (scales[item] if scales else 1)
+            if rules + likenesses[classes[item]] * self.mix.per_likeness(rules) > least:
                 self.offer_item(item, queries.allowed, best)
 
     cdef void offer_by_attributes(
         self, QueriesView queries, double rules_left, Shortlist* best
     ) noexcept nogil:
         cdef Found found = Found(CodeList(NULL, 0), 0)
-        cdef double reach = self.per_likeness(rules_left)
-        while reach > 0 and self.likeness.tally.find(
+        cdef double reach = self.mix.per_likeness(rules_left)
+        while reach > 0 and self.likenesses.find(
             (unboosted_floor(queries, best) - rules_left) / reach, &found
         ):
             self.offer_classes(found.positions, queries, rules_left, best)
@@ -207,16 +168,16 @@ cdef class Blend(MemoryOwner):
     ) noexcept nogil:
         cdef SparseRows members = self.formula.class_members
         cdef const double* totals = self.tally.totals
-        cdef const double* likenesses = self.likeness.tally.totals
-        cdef const double* scales = self.formula.item_scales
+        cdef const double* likenesses = self.likenesses.totals
+        cdef const double* scales = self.formula.scaling.scales
         cdef double weight = self.formula.attribute_weight, lift = self.formula.attribute_lift
-        cdef double rule_scale = self.rule_scale
+        cdef double rule_scale = self.mix.rule_scale
         cdef double likeness, per_rules, alone, least = unboosted_floor(queries, best)
         cdef int64_t k, entry
         cdef int32_t vector, item
         for k in range(classes.count):
             vector = classes.codes[k]
-            likeness = self.attribute_scale * likenesses[vector]
+            likeness = self.mix.attribute_scale * likenesses[vector]
             alone, per_rules = weight * likeness, 1 + lift * likeness
             if alone + per_rules * rules_left <= least:
                 continue

@@ -40,7 +40,7 @@ cdef class Crowding(MemoryOwner):
 
     cdef inline double factor(self, int32_t user) noexcept nogil:
         cdef CodeList row = row_codes(&self.formula.targets, user)
-        cdef const double* scales = self.formula.item_scales
+        cdef const double* scales = self.formula.scaling.scales
         cdef double crowd = 0
         cdef int64_t k
         if scales:

@@ -89,8 +89,8 @@ cdef class Explainer(MemoryOwner):
                 )
                 contributions_out[antecedent] = rule.weight * sums.column[0]
                 score += contributions_out[antecedent]
-        if self.formula.base_rates:
-            chance = self.voting.votes.mass * self.formula.base_rates[item]
+        if self.formula.scaling.base_rates:
+            chance = self.voting.votes.mass * self.formula.scaling.base_rates[item]
         if score <= CANCELLATION * chance * self.rule_factor(item):
             contributions_out[:] = 0
         for k in range(self.near.antecedent_count, contributions_out.shape[0]):
@@ -145,9 +145,9 @@ cdef class Explainer(MemoryOwner):
 
     cdef inline double rule_factor(self, int32_t item) noexcept nogil:
         """All that multiplies an item's votes."""
-        cdef double factor = self.formula.item_scale(item)
+        cdef double factor = scale_of(&self.formula.scaling, item)
         if self.formula.blends:
-            factor *= self.blend.rule_scale if self.blend.rules(item) > 0 else 0
+            factor *= self.blend.mix.rule_scale if self.blend.rules(item) > 0 else 0
         return factor * self.boosts[item] if self.boosts else factor
 
     cdef inline CodeList attributes(self, int32_t item) noexcept nogil:
@@ -161,14 +161,16 @@ cdef class Explainer(MemoryOwner):
     cdef double other_part(self, int32_t item, int64_t part) noexcept nogil:
         cdef CodeList attributes = self.attributes(item)
         if part == attributes.count:
-            return self.blend.boost(item) * self.blend.repeat_scale * self.blend.repeats[item]
-        cdef double rules = self.blend.rule_scale * self.blend.rules(item)
+            return self.blend.mix.boost(item) * (
+                self.blend.mix.repeat_scale * self.blend.mix.repeats[item]
+            )
+        cdef double rules = self.blend.mix.rule_scale * self.blend.rules(item)
         cdef int32_t vector = self.formula.item_classes[item]
         return (
-            self.blend.likeness.interests[attributes.codes[part]].weight
+            self.blend.profile.interests[attributes.codes[part]].weight
             * self.formula.class_vectors.values[self.formula.class_vectors.offsets[vector] + part]
             * self.formula.class_scales[vector]
-            * self.blend.per_likeness(rules) * self.blend.boost(item)
+            * self.blend.mix.per_likeness(rules) * self.blend.mix.boost(item)
         )
 
     cdef int64_t rank_antecedents(
@@ -209,7 +211,7 @@ cdef class Explainer(MemoryOwner):
         memset(self.tiles, 0, self.near.slot_count * sizeof(ItemTile))
         if self.sequence_tiles:
             memset(self.sequence_tiles, 0, self.near.slot_count * sizeof(SequenceTile))
-        if self.formula.base_rates:
+        if self.formula.scaling.base_rates:
             self.subtract_chance(items, width)
         for column in range(width):
             self.find_takers(items[column])
@@ -221,7 +223,7 @@ cdef class Explainer(MemoryOwner):
         cdef double mass
         for column in range(width):
             rates.column[column] = (
-                self.rule_factor(items[column]) * self.formula.base_rates[items[column]]
+                self.rule_factor(items[column]) * self.formula.scaling.base_rates[items[column]]
             )
         for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
             mass = self.formula.user_masses[self.near.users[slot]]
@@ -301,7 +303,7 @@ cdef class Explainer(MemoryOwner):
         if part == attributes.count:
             features_out[0] = item
             return REPEAT_SOURCE
-        features_out[0] = self.blend.likeness.interests[attributes.codes[part]].leader
+        features_out[0] = self.blend.profile.interests[attributes.codes[part]].leader
         return attributes.codes[part]
 
 

@@ -4,12 +4,6 @@
 # in the order of their items.
 
 cdef double NEGLIGIBLE = 1e-200  # a divisor below this counts as 0, so no quotient overflows
-cdef double CANCELLATION = 1e-12  # a difference this small beside its terms is rounding error
-
-cdef enum:
-    CEILING_BLOCK = 64
-
-ITEMS_PER_CEILING = CEILING_BLOCK
 
 
 @cython.final
@@ -25,10 +19,8 @@ cdef class FormulaView:
     cdef const double* overlap_weights
     cdef const double* similarity_scales
     cdef const double* vote_scales
-    cdef const double* item_scales
+    cdef Scaling scaling
     cdef const double* user_masses
-    cdef const double* base_rates
-    cdef const double* scale_ceilings
     cdef const double* sequence_curve
     cdef const int32_t* holder_ages
     cdef const int32_t* target_ages
@@ -42,6 +34,7 @@ cdef class FormulaView:
     cdef const int32_t* item_classes
     cdef const int32_t* feature_items
     cdef const double* class_scales
+    cdef const uint16_t* shortfalls
     cdef const double* repeat_rates
     cdef double attribute_weight, attribute_lift, attribute_half_life, attribute_power
     cdef double repeat_weight, repeat_half_life
@@ -60,11 +53,11 @@ cdef class FormulaView:
         self.overlap_weights = borrow_reals(terms.overlap_weights)
         self.similarity_scales = borrow_reals(terms.similarity_scales)
         self.vote_scales = borrow_reals(terms.vote_scales)
-        self.item_scales = borrow_reals(terms.item_scales)
+        self.scaling.scales = borrow_reals(terms.item_scales)
+        self.scaling.ceilings = borrow_reals(terms.scale_ceilings)
+        self.scaling.base_rates = borrow_reals(terms.base_rates)
         self.user_masses = borrow_reals(terms.user_masses)
-        self.base_rates = borrow_reals(terms.base_rates)
         self.neighbour_length = terms.neighbour_length
-        self.scale_ceilings = borrow_reals(terms.scale_ceilings)
         if terms.sequence_curve is not None:
             self.sequence_curve = borrow_reals(terms.sequence_curve)
             self.age_count = len(terms.sequence_curve)
@@ -97,7 +90,9 @@ cdef class FormulaView:
             self.borrow_likeness(terms.likeness, options.attributes)
 
     cdef int borrow_likeness(self, likeness, options) except -1:
+        cdef const uint16_t[::1] shortfalls = likeness.shortfalls
         self.has_likeness = True
+        self.shortfalls = &shortfalls[0] if shortfalls.shape[0] else NULL
         self.attribute_classes = borrow_rows(likeness.holders)
         self.feature_items = borrow_codes(likeness.feature_items)
         self.class_scales = borrow_reals(likeness.class_scales)
@@ -106,27 +101,6 @@ cdef class FormulaView:
         self.attribute_half_life = options.half_life or 0
         self.max_attributes = options.max_attributes or self.attribute_classes.count
         return 0
-
-    cdef inline double item_scale(self, int32_t item) noexcept nogil:
-        return self.item_scales[item] if self.item_scales else 1.0
-
-    cdef inline double score(self, int32_t item, double total, double mass) noexcept nogil:
-        """score(b), from total = Σ_i w_i t_ib and mass = Σ_i w_i T_i."""
-        cdef double excess = total
-        if self.base_rates:
-            excess -= mass * self.base_rates[item]
-            if excess <= CANCELLATION * total:
-                return 0
-        return excess * self.item_scale(item)
-
-    cdef inline double total_per_score(self, int32_t first, int32_t last) noexcept nogil:
-        """No item in [first, last) reaches or ties a score with a total of this times the score."""
-        cdef double ceiling = 0 if self.item_scales else 1
-        cdef int64_t block
-        if self.item_scales:
-            for block in range(first // CEILING_BLOCK, (last - 1) // CEILING_BLOCK + 1):
-                ceiling = max(ceiling, self.scale_ceilings[block])
-        return (1 - 1e-6) / ceiling
 
 
 @cython.final

@@ -17,34 +17,30 @@ ctypedef struct Interest:  # one attribute of the profile
 
 @cython.final
 @cython.internal
-cdef class Likeness(MemoryOwner):
+cdef class Profile(MemoryOwner):
     cdef FormulaView formula
     cdef Interest* interests  # by attribute; the weights are 0 between queries
-    cdef Votes profile  # its voters are attributes
+    cdef Votes votes  # its voters are attributes
     cdef uint64_t* keys
-    cdef Tally tally  # by class
 
     def __cinit__(self, FormulaView formula):
         cdef int64_t attributes = formula.attribute_classes.count
         self.formula = formula
         self.interests = <Interest*>self.allocate(attributes, sizeof(Interest))
-        self.profile.users = self.allocate_indices(attributes + 1)
-        self.profile.weights = self.allocate_doubles(attributes)
+        self.votes.users = self.allocate_indices(attributes + 1)
+        self.votes.weights = self.allocate_doubles(attributes)
         self.keys = <uint64_t*>self.allocate(2 * attributes, sizeof(uint64_t))
-        self.tally = Tally(formula.class_vectors.count)
 
-    cdef void measure(self, QueriesView queries, int64_t query) noexcept nogil:
-        cdef const SparseRows* lists = &self.formula.attribute_classes
-        self.gather_profile(queries, queries.rows[query])
-        self.shape_profile()
-        self.tally.sum_up(lists, &self.profile, add_runs(lists, &self.profile, self.tally.totals))
+    cdef void hold(self, QueriesView queries, int64_t query) noexcept nogil:
+        self.gather(queries, queries.rows[query])
+        self.shape()
 
-    cdef void gather_profile(self, QueriesView queries, int32_t row) noexcept nogil:
+    cdef void gather(self, QueriesView queries, int32_t row) noexcept nogil:
         cdef CodeList history = row_codes(&queries.histories, row)
         cdef int64_t k, feature, known = self.formula.holders.count
         cdef int32_t item
         cdef double recency
-        self.profile.count = 0
+        self.votes.count = 0
         for k in range(history.count):
             if history.codes[k] < known:
                 self.prefetch_item(self.formula.feature_items[history.codes[k]])
@@ -83,14 +79,14 @@ cdef class Likeness(MemoryOwner):
             weight = recency * vectors.values[entry]
             if interest.weight == 0 or weight > interest.lead:
                 interest.lead, interest.leader = weight, item
-            self.profile.users[self.profile.count] = vectors.columns[entry]
-            self.profile.count += interest.weight == 0 and weight > 0
+            self.votes.users[self.votes.count] = vectors.columns[entry]
+            self.votes.count += interest.weight == 0 and weight > 0
             interest.weight += weight
 
-    cdef void shape_profile(self) noexcept nogil:
+    cdef void shape(self) noexcept nogil:
         """Keep the `max_attributes` heaviest, the first in order on a tie, and raise them."""
-        cdef int32_t* attributes = self.profile.users
-        cdef int64_t k, kept = 0, count = self.profile.count
+        cdef int32_t* attributes = self.votes.users
+        cdef int64_t k, kept = 0, count = self.votes.count
         cdef uint64_t least = 0
         cdef Interest* interest
         if count > self.formula.max_attributes:
@@ -104,15 +100,14 @@ cdef class Likeness(MemoryOwner):
                 continue
             if self.formula.attribute_power != 1:
                 interest.weight = pow(interest.weight, self.formula.attribute_power)
-            attributes[kept], self.profile.weights[kept] = attributes[k], interest.weight
+            attributes[kept], self.votes.weights[kept] = attributes[k], interest.weight
             kept += 1
-        self.profile.count = kept
+        self.votes.count = kept
 
     cdef void clear(self) noexcept nogil:
         cdef int64_t k
-        for k in range(self.profile.count):
-            self.interests[self.profile.users[k]].weight = 0
-        self.tally.clear()
+        for k in range(self.votes.count):
+            self.interests[self.votes.users[k]].weight = 0
 
 
 cdef int64_t add_runs(const SparseRows* rows, const Votes* profile, double* totals) noexcept nogil:

@@ -46,12 +46,14 @@ cdef class Ranker(MemoryOwner):
             or queries.boosts != NULL or queries.limits != NULL
         )
         cdef bint sieving = (  # by the whole call, so that its tasks cannot change a result
-            not blending and queries.count >= MIN_SIEVED_QUERIES and n <= MAX_SIEVED_N
+            queries.count >= MIN_SIEVED_QUERIES and n <= MAX_SIEVED_N
+            and not queries.has_own_candidates and queries.limits == NULL
+            and queries.largest_boost > 0
             and self.formula.item_count <= MAX_SIEVED_ITEMS
             and self.formula.sequence_curve == NULL
         )
-        if sieving and self.sieve is None:
-            self.sieve = VoteSieve(self.formula)
+        if sieving and (self.sieve is None or blending != (self.sieve.blend is not None)):
+            self.sieve = VoteSieve(self.formula, blending)
         if blending and self.blend is None:
             self.blend = Blend(self.voting)
         if queries.limits and self.quotas is None:
@@ -67,12 +69,11 @@ cdef class Ranker(MemoryOwner):
                     self.write_list(query)
                     continue
                 self.voting.hold(queries, query)
-                if blending:
-                    self.settle_by_blend(query)
-                elif sieving and self.sieve.suits(&self.voting.votes, n):
-                    self.sieve.add(&self.voting.votes)
+                if sieving and self.sieve.takes(queries, &self.voting.votes, n):
                     if self.sieve.lane_count == QUERY_LANES:
                         self.settle_lanes()
+                elif blending:
+                    self.settle_by_blend(query)
                 else:
                     self.settle_by_scatter(&self.voting.votes)
             if sieving and self.sieve.lane_count:
@@ -133,15 +134,19 @@ cdef class Ranker(MemoryOwner):
         return 0
 
     cdef int settle_lanes(self) except -1 nogil:
+        cdef const Votes* lanes = self.sieve.totals.lanes
         cdef int lane
         self.sieve.find_bounds(self.queries, self.out.n)
         for lane in range(self.sieve.lane_count):
             clear_shortlist(&self.best, self.out.n)
-            if self.sieve.confirm(lane, &self.best):
-                self.write_list(self.sieve.lanes[lane].query)
+            if self.sieve.confirm(self.queries, lane, &self.best):
+                self.write_list(lanes[lane].query)
                 self.sieved += 1
+            elif self.sieve.blend is None:
+                self.settle_by_scatter(lanes + lane)
             else:
-                self.settle_by_scatter(self.sieve.lanes + lane)
+                self.voting.hold(self.queries, lanes[lane].query)
+                self.settle_by_blend(lanes[lane].query)
         self.sieve.lane_count = 0
         return 0
 

@@ -22,7 +22,7 @@ cdef class VoteScatter(MemoryOwner):
         elif items >= MIN_FOLDED_CATALOGUE:
             shared = SHARED_TOTALS
             self.unfolded_items = self.allocate_indices(items)
-            self.shared_per_score = self.formula.total_per_score(UNFOLDED_ITEMS, items)
+            self.shared_per_score = total_per_score(&self.formula.scaling, UNFOLDED_ITEMS, items)
         self.totals = <double*>self.allocate_dense(shared + items, sizeof(double)) + shared
 
     cdef int rank(self, QueriesView queries, const Votes* votes, Shortlist* best) except -1 nogil:
@@ -93,7 +93,7 @@ cdef class VoteScatter(MemoryOwner):
         cdef double cutoff
         while first < end:
             last = min(first + step, end)
-            cutoff = key_score(best.floor) * self.formula.total_per_score(first, last)
+            cutoff = key_score(best.floor) * total_per_score(&self.formula.scaling, first, last)
             found = positions_above(self.totals, first, last, cutoff, self.found_items)
             self.offer_items(CodeList(&self.found_items[0], found), allowed, votes.mass, best)
             memset(self.totals + first, 0, (last - first) * sizeof(double))
@@ -104,13 +104,14 @@ cdef class VoteScatter(MemoryOwner):
     ) noexcept nogil:
         cdef Shortlist local = best[0]  # stays in registers
         cdef double* totals = self.totals
-        cdef bint is_plain = not (self.formula.item_scales or self.formula.base_rates)
+        cdef Scaling scaling = self.formula.scaling
+        cdef bint is_plain = not (scaling.scales or scaling.base_rates)
         cdef int64_t k
         cdef int32_t item
         cdef double score
         for k in range(items.count):
             item = items.codes[k]
-            score = totals[item] if is_plain else self.formula.score(item, totals[item], mass)
+            score = totals[item] if is_plain else scaled(&scaling, item, totals[item], mass)
             totals[item] = 0
             if allowed == NULL or allowed[item]:
                 offer_score(&local, score, item)

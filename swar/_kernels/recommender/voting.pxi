@@ -105,7 +105,7 @@ cdef class Voting(MemoryOwner):
         cdef Votes* votes = &self.votes
         cdef int64_t k
         votes.total, votes.mass = sum_all(votes.weights, votes.count), 0
-        if self.formula.base_rates:
+        if self.formula.scaling.base_rates:
             for k in range(votes.count):
                 votes.mass += votes.weights[k] * self.formula.user_masses[votes.users[k]]
 

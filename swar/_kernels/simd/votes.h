@@ -44,6 +44,8 @@ typedef struct { int32_t item; uint16_t lane, sum; } LaneHit;
 
 SIMD_INLINE void clear_lanes(QueryLanes *lanes) { *lanes = (QueryLanes){{0}}; }
 
+SIMD_INLINE uint16_t high_product(uint16_t a, uint16_t b) { return (uint32_t)a * b >> 16; }
+
 /* Asks for the first cache lines of a row, after which the processor follows by itself. */
 SIMD_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
     const uintptr_t start = (uintptr_t)rows->columns + rows->offsets[row] * sizeof(int32_t);
@@ -84,7 +86,7 @@ SIMD_INLINE void add_lane_votes_body(
             uint16_t *sum = sums[items[entry]].lane;
             const uint16_t faded = (uint16_t)(UINT16_MAX * (1 - trends[entry]));
             for (int lane = 0; lane < QUERY_LANES; lane++)
-                sum[lane] += vote.lane[lane] - (uint16_t)((uint32_t)vote.lane[lane] * faded >> 16);
+                sum[lane] += vote.lane[lane] - high_product(vote.lane[lane], faded);
         }
     }
 }
@@ -178,14 +180,16 @@ SIMD_INLINE uint32_t lanes_above_baseline(const QueryLanes *sums, const QueryLan
 DEFINE_VOTE_LOOPS(baseline, , baseline)
 
 #if SWAR_X86
+TARGET_AVX2 static inline __m256i half_of(const QueryLanes *lanes, int half) {
+    return _mm256_loadu_si256((const __m256i *)lanes + half);
+}
+
 TARGET_AVX2 static inline uint32_t lanes_above_avx2(
     const QueryLanes *sums, const QueryLanes *cutoffs
 ) {
     __m256i within[2];
     for (int half = 0; half < 2; half++) {
-        const __m256i excess = _mm256_subs_epu16(
-            _mm256_loadu_si256((const __m256i *)sums + half),
-            _mm256_loadu_si256((const __m256i *)cutoffs + half));
+        const __m256i excess = _mm256_subs_epu16(half_of(sums, half), half_of(cutoffs, half));
         within[half] = _mm256_cmpeq_epi16(excess, _mm256_setzero_si256());
     }
     const __m256i interleaved = _mm256_packs_epi16(within[0], within[1]);

@@ -10,7 +10,9 @@ from pandas.testing import assert_frame_equal
 from recommender.naive import simulated_log
 from recommender.naive_blend import NaiveBlend, simulated_catalogue
 from recommender.scoring.test_formulas import EVERYTHING, assert_rows
-from swar import Attributes, RuleRecommender
+from recommender.scoring.test_routes import log_of, sieved
+from swar import Attributes, RuleRecommender, _core
+from swar._models.fitting import fitted_state
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("error")]
 
@@ -193,6 +195,34 @@ def test_a_short_list_of_a_large_catalogue_starts_the_whole_ranking(
     assert_frame_equal(
         model.score(found[["user", "item"]], boost=boost), found.drop(columns="rank")
     )
+
+
+SIEVED = {
+    "boosts alone": ({"popularity_penalty": 0.3}, False),
+    "repeats": (REPEATS | {"trend_half_life": 9}, False),
+    "attributes": ({}, True),
+    "a large lift": ({"attribute_weight": 0, "attribute_lift": 40}, True),
+    "mostly likeness": ({"attribute_weight": 50, "attribute_power": 3}, True),
+    "wide scales": ({"popularity_penalty": -3, "attribute_hub_penalty": 3, "base_rate": 0.5}, True),
+    "everything": (EVERYTHING | LIKENESS | REPEATS | {"max_neighbors": 60}, True),
+}
+
+
+@pytest.mark.parametrize("case", SIEVED)
+def test_sieved_blends_are_the_start_of_long_lists(case, simd_level):
+    (options, has_items), log, rng = SIEVED[case], log_of("dense"), np.random.default_rng(0)
+    tags = pd.DataFrame({"item": 150 + rng.integers(950, size=3000)})
+    tags["tag"] = (40 * rng.random(3000) ** 2).astype(int)
+    model = RuleRecommender(**options).fit(log, item_attributes=tags if has_items else None)
+    boost = dict(zip(range(100, 1000, 3), rng.integers(4, size=300), strict=True))
+    some = {"items": range(100, 1100, 3), "exclude": log[::2], "exclude_seen": False}
+    few = {"items": range(100, 112), "fill": False}
+    for filters in ({}, {"boost": boost}, some, some | {"boost": boost}, few):
+        long = model.recommend(n=130, **filters)
+        wanted = long[long["rank"] <= 7].reset_index(drop=True)
+        fitted_state(model).scorer._idle[_core.Ranker].clear()
+        assert_frame_equal(model.recommend(n=7, **filters), wanted, rtol=1e-7, atol=0)
+        assert sieved(model) > 75 or filters is few
 
 
 def test_neither_threads_nor_the_order_of_rows_change_a_bit():
