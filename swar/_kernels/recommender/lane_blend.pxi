@@ -78,18 +78,14 @@ cdef class LaneBlend(MemoryOwner):
                 self.add_repeats(queries, lane)
 
     cdef void add_up_likenesses(self, int lane_count) noexcept nogil:
-        cdef const Votes* profile
         cdef int64_t k
-        cdef int lane
         weigh_lane_rows(
             &self.formula.class_vectors, self.formula.shortfalls, self.likenesses.votes,
             self.likenesses.term.sums,
         )
         self.likenesses.find_shares(lane_count)
-        for lane in range(lane_count):
-            profile = self.likenesses.lanes + lane
-            for k in range(profile.count):
-                self.likenesses.votes[profile.users[k]].lane[lane] = 0
+        for k in range(self.likenesses.list_voters()):
+            memset(self.likenesses.votes + self.likenesses.voters[k], 0, sizeof(QueryLanes))
 
     cdef void add_repeats(self, QueriesView queries, int lane) noexcept nogil:
         cdef QueryLanes* sums = self.rules.term.sums

@@ -17,6 +17,9 @@ cdef class LaneTotals(MemoryOwner):
     cdef Votes lanes[QUERY_LANES]
     cdef double units[QUERY_LANES]  # the weight that 1 stands for
     cdef QueryLanes* votes  # by voter; all 0 between groups
+    cdef uint64_t* has_voted  # a bit for each voter; all 0 between groups
+    cdef int32_t* voters  # everyone who votes in some lane
+    cdef int64_t voter_count
     cdef double* weight_of  # by voter: the open lane's, and otherwise 0
     cdef int open_lane
     cdef int64_t block_count
@@ -39,6 +42,9 @@ cdef class LaneTotals(MemoryOwner):
         self.term.count = takers.count
         self.term.sums = <QueryLanes*>self.allocate_dense(takers.count + 1, sizeof(QueryLanes))
         self.votes = <QueryLanes*>self.allocate_dense(voters, sizeof(QueryLanes))
+        self.has_voted = <uint64_t*>self.allocate(voters // 64 + 1, sizeof(uint64_t))
+        self.voters = self.allocate_indices(min(voters, QUERY_LANES * lane_size))
+        self.voter_count = voters
         self.weight_of = self.allocate_doubles(voters)
         self.block_count = (takers.count + CEILING_BLOCK - 1) // CEILING_BLOCK
         self.peaks = <LaneScores*>self.allocate(self.block_count, sizeof(LaneScores))
@@ -52,13 +58,29 @@ cdef class LaneTotals(MemoryOwner):
 
         cdef double per_unit = 1 / unit
         cdef QueryLanes* by_voter = self.votes
+        cdef uint64_t* has_voted = self.has_voted
         cdef Votes source = votes[0], copy = kept[0]
+        cdef uint32_t voter
         cdef int64_t k
         for k in range(source.count):
-            copy.users[k], copy.weights[k] = source.users[k], source.weights[k]
-            prefetch_line(by_voter + source.users[k])
+            voter = source.users[k]
+            copy.users[k], copy.weights[k] = voter, source.weights[k]
+            prefetch_line(by_voter + voter)
+            has_voted[voter // 64] |= <uint64_t>1 << voter % 64
         for k in range(source.count):
             by_voter[source.users[k]].lane[lane] = <int32_t>(source.weights[k] * per_unit) + 1
+
+    cdef int64_t list_voters(self) noexcept nogil:
+        """Fill `voters` in ascending order, in which their rows lie in memory."""
+        cdef int64_t word, count = 0
+        cdef uint64_t bits
+        for word in range(self.voter_count // 64 + 1):
+            bits, self.has_voted[word] = self.has_voted[word], 0
+            while bits:
+                self.voters[count] = 64 * word + lowest_set_bit(bits)
+                count += 1
+                bits &= bits - 1
+        return count
 
     cdef inline void open(self, int lane) noexcept nogil:
         """Let `exact` answer for this lane, until `close`."""

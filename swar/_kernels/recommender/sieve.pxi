@@ -25,14 +25,11 @@ cdef class VoteSieve(MemoryOwner):
     cdef Scaling scaling  # from a sum to a score
     cdef Shortlist bounds[QUERY_LANES]
     cdef int lane_count
-    cdef uint64_t* has_voted  # a bit for each user; all 0 between groups
-    cdef int32_t* voters  # everyone who votes in some lane
     cdef QueryLanes* sums  # by item; all 0 between groups
     cdef LaneScores* leaders
     cdef LaneHit* hits
 
     def __cinit__(self, FormulaView formula, bint blending):
-        cdef int64_t voters = min(formula.user_count, <int64_t>QUERY_LANES * MAX_SIEVED_VOTES)
         cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SIEVED_N))
         cdef int64_t key_count = (QUERY_LANES + 1) * keys_size
         cdef uint64_t* keys = <uint64_t*>self.allocate(key_count, sizeof(uint64_t))
@@ -45,21 +42,15 @@ cdef class VoteSieve(MemoryOwner):
             self.blend = LaneBlend(formula, self.totals)
         else:
             self.scaling = formula.scaling
-        self.has_voted = <uint64_t*>self.allocate(formula.user_count // 64 + 1, sizeof(uint64_t))
-        self.voters, self.sums = self.allocate_indices(voters), self.totals.term.sums
+        self.sums = self.totals.term.sums
         self.leaders = <LaneScores*>self.allocate(keys_size, sizeof(LaneScores))
         self.hits = <LaneHit*>self.allocate(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
 
     cdef bint takes(self, QueriesView queries, const Votes* votes, int64_t n) noexcept nogil:
         """Put a query in the next lane, if that suits it."""
-        cdef uint64_t* has_voted = self.has_voted
-        cdef const int32_t* users = votes.users
-        cdef int64_t k, count = votes.count
         if not self.suits(queries, votes, n):
             return False
-        for k in range(count):
-            has_voted[<uint32_t>users[k] // 64] |= <uint64_t>1 << <uint32_t>users[k] % 64
-        self.totals.keep(self.lane_count, votes, votes.total / (UINT16_MAX - 1 - count))
+        self.totals.keep(self.lane_count, votes, votes.total / (UINT16_MAX - 1 - votes.count))
         if self.blend is not None:
             self.blend.add(self.lane_count)
         self.lane_count += 1
@@ -81,25 +72,14 @@ cdef class VoteSieve(MemoryOwner):
             3.0 * self.formula.item_count / QUERY_LANES, 0.25 * self.formula.takers.offsets[n]
         )
 
-    cdef int64_t list_voters(self) noexcept nogil:
-        """In ascending order, in which their rows lie in memory."""
-        cdef int64_t word, count = 0
-        cdef uint64_t bits
-        for word in range(self.formula.user_count // 64 + 1):
-            bits, self.has_voted[word] = self.has_voted[word], 0
-            while bits:
-                self.voters[count] = 64 * word + lowest_set_bit(bits)
-                count += 1
-                bits &= bits - 1
-        return count
-
     cdef void find_bounds(self, QueriesView queries, int64_t n) noexcept nogil:
         """Shortlist each lane's items by an upper bound of their scores."""
         cdef CodeList banned
         cdef int64_t k
         cdef int lane, kind
         add_lane_votes(
-            &self.formula.targets, self.voters, self.totals.votes, self.list_voters(), self.sums
+            &self.formula.targets, self.totals.voters, self.totals.votes,
+            self.totals.list_voters(), self.sums,
         )
         if self.blend is not None:
             self.blend.bound_scores(queries, self.lane_count)
