@@ -1,6 +1,7 @@
 """Checks of the options that all estimators have."""
 
 from collections.abc import Callable, Mapping, Sequence
+from inspect import cleandoc
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -72,7 +73,8 @@ def with_docs(shared: str) -> Callable[[Documented], Documented]:
     """Put the description of options that two estimators share at `{shared}` in a docstring."""
 
     def decorate(estimator: Documented) -> Documented:
-        estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", shared)
+        # Python 3.13 and later strip a docstring's indent, but not another string's.
+        estimator.__doc__ = cleandoc(estimator.__doc__ or "").replace("{shared}", cleandoc(shared))
         return estimator
 
     return decorate
