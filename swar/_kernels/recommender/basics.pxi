@@ -127,6 +127,15 @@ cdef inline CodeList row_codes(const SparseRows* rows, int64_t row) noexcept nog
     return found
 
 
+cdef inline double age_fade(
+    const SparseRows* rows, int64_t row, int64_t k, double half_life
+) noexcept nogil:
+    """2^(−age / half_life) for a row's k-th entry. It is 1 without ages or a half-life."""
+    if rows.values == NULL or half_life == 0:
+        return 1
+    return exp2(-rows.values[rows.offsets[row] + k] / half_life)
+
+
 cdef int grow_buffer(void** buffer, int64_t* capacity, int64_t needed, size_t size) except -1 nogil:
     """Make room for `needed` elements of `size` bytes, keeping the contents."""
     if needed <= capacity[0]:

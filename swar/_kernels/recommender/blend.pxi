@@ -14,7 +14,6 @@ cdef class Blend(MemoryOwner):
     cdef FormulaView formula
     cdef Voting voting
     cdef SequenceScatter sequence
-    cdef Profile profile
     cdef Mix mix
     cdef Tally tally  # by item: Σ_i w_i t_ib
     cdef Tally likenesses  # by class
@@ -28,7 +27,6 @@ cdef class Blend(MemoryOwner):
         if self.formula.sequence_curve:
             self.sequence = SequenceScatter(voting)
         if self.formula.has_likeness:
-            self.profile = Profile(self.formula)
             self.likenesses = Tally(self.formula.class_vectors.count)
         self.mix = Mix(self.formula)
         self.tally = Tally(items)
@@ -47,9 +45,8 @@ cdef class Blend(MemoryOwner):
             additions = add_votes(&self.formula.targets, votes, self.tally.totals)
         self.tally.sum_up(&self.formula.targets, votes, additions)
         if self.formula.has_likeness:
-            self.profile.hold(queries, votes.query)
-            additions = add_runs(lists, &self.profile.votes, self.likenesses.totals)
-            self.likenesses.sum_up(lists, &self.profile.votes, additions)
+            additions = add_runs(lists, &self.voting.profile.votes, self.likenesses.totals)
+            self.likenesses.sum_up(lists, &self.voting.profile.votes, additions)
         self.mix.hold(
             queries, votes.query, self.largest_rules() if self.formula.blends else 0,
             self.likenesses.largest() if self.formula.has_likeness else 0,
@@ -60,7 +57,6 @@ cdef class Blend(MemoryOwner):
         self.tally.clear()
         self.mix.clear()
         if self.formula.has_likeness:
-            self.profile.clear()
             self.likenesses.clear()
 
     cdef double largest_rules(self) noexcept nogil:

@@ -153,7 +153,7 @@ cdef class Explainer(MemoryOwner):
     cdef inline CodeList attributes(self, int32_t item) noexcept nogil:
         if not self.formula.has_likeness:
             return CodeList(NULL, 0)
-        return row_codes(&self.formula.class_vectors, self.formula.item_classes[item])
+        return self.formula.attributes_of(item)
 
     cdef inline int64_t other_part_count(self, int32_t item) noexcept nogil:
         return self.attributes(item).count + (self.formula.repeat_weight > 0)
@@ -167,7 +167,7 @@ cdef class Explainer(MemoryOwner):
         cdef double rules = self.blend.mix.rule_scale * self.blend.rules(item)
         cdef int32_t vector = self.formula.item_classes[item]
         return (
-            self.blend.profile.interests[attributes.codes[part]].weight
+            self.voting.profile.interests[attributes.codes[part]].weight
             * self.formula.class_vectors.values[self.formula.class_vectors.offsets[vector] + part]
             * self.formula.class_scales[vector]
             * self.blend.mix.per_likeness(rules) * self.blend.mix.boost(item)
@@ -303,7 +303,7 @@ cdef class Explainer(MemoryOwner):
         if part == attributes.count:
             features_out[0] = item
             return REPEAT_SOURCE
-        features_out[0] = self.blend.profile.interests[attributes.codes[part]].leader
+        features_out[0] = self.voting.profile.interests[attributes.codes[part]].leader
         return attributes.codes[part]
 
 

@@ -102,6 +102,9 @@ cdef class FormulaView:
         self.max_attributes = options.max_attributes or self.attribute_classes.count
         return 0
 
+    cdef inline CodeList attributes_of(self, int32_t item) noexcept nogil:
+        return row_codes(&self.class_vectors, self.item_classes[item])
+
 
 @cython.final
 cdef class QueriesView:

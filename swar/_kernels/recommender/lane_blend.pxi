@@ -15,26 +15,25 @@ cdef class LaneBlend(MemoryOwner):
     cdef double profile_length
     cdef Mix mix
 
-    def __cinit__(self, FormulaView formula, LaneTotals rules):
+    def __cinit__(self, Voting voting, LaneTotals rules):
+        cdef FormulaView formula = voting.formula
         self.formula, self.rules, self.likenesses = formula, rules, LaneTotals()
         self.mix = Mix(formula)
         if formula.has_likeness:
-            self.profile = Profile(formula)
+            self.profile = voting.profile
             self.likenesses.set_up(
                 formula.class_vectors, formula.attribute_classes.count,
                 Scaling(formula.class_scales, NULL, NULL),
             )
 
-    cdef double additions_spared(self, QueriesView queries, int64_t query) noexcept nogil:
-        """Find the profile that `add` keeps. A lane walks its share of all classes, not these."""
+    cdef double additions_spared(self) noexcept nogil:
+        """Measure the profile for `add`. A lane walks its share of all classes, not these."""
         if not self.formula.has_likeness:
             return 0
         cdef const SparseRows* lists = &self.formula.attribute_classes
         cdef const Votes* votes = &self.profile.votes
         cdef int64_t k, additions = 0
         cdef double squares = 0
-        self.profile.hold(queries, query)
-        self.profile.clear()
         for k in range(votes.count):
             additions += row_codes(lists, votes.users[k]).count
             squares += votes.weights[k] * votes.weights[k]

@@ -47,11 +47,7 @@ cdef class Mix(MemoryOwner):
         for k in range(self.taken.count):
             item = self.taken.codes[k]
             weight = self.formula.repeat_rates[item]
-            if queries.takings.values and self.formula.repeat_half_life:
-                weight *= exp2(
-                    -queries.takings.values[queries.takings.offsets[row] + k]
-                    / self.formula.repeat_half_life
-                )
+            weight *= age_fade(&queries.takings, row, k, self.formula.repeat_half_life)
             self.repeats[item] += weight
             largest = max(largest, self.repeats[item])
         return largest

@@ -84,11 +84,7 @@ cdef class Neighbourhood(MemoryOwner):
             recency = 1
             if self.formula.event_weights:
                 recency = self.formula.event_weights[history.codes[k]]
-            if queries.histories.values and self.formula.half_life:
-                recency *= exp2(
-                    -queries.histories.values[queries.histories.offsets[row] + k]
-                    / self.formula.half_life
-                )
+            recency *= age_fade(&queries.histories, row, k, self.formula.half_life)
             self.meet_holders(history.codes[k], recency)
         self.slot_count = self.meeting.slot_count
         self.measure_similarities(history.count)

@@ -19,7 +19,7 @@ ctypedef struct Interest:  # one attribute of the profile
 @cython.internal
 cdef class Profile(MemoryOwner):
     cdef FormulaView formula
-    cdef Interest* interests  # by attribute; the weights are 0 between queries
+    cdef Interest* interests  # by attribute; the weight is 0 for those not in `votes`
     cdef Votes votes  # its voters are attributes
     cdef uint64_t* keys
 
@@ -32,6 +32,7 @@ cdef class Profile(MemoryOwner):
         self.keys = <uint64_t*>self.allocate(2 * attributes, sizeof(uint64_t))
 
     cdef void hold(self, QueriesView queries, int64_t query) noexcept nogil:
+        self.clear()
         self.gather(queries, queries.rows[query])
         self.shape()
 
@@ -40,7 +41,6 @@ cdef class Profile(MemoryOwner):
         cdef int64_t k, feature, known = self.formula.holders.count
         cdef int32_t item
         cdef double recency
-        self.votes.count = 0
         for k in range(history.count):
             if history.codes[k] < known:
                 self.prefetch_item(self.formula.feature_items[history.codes[k]])
@@ -52,11 +52,7 @@ cdef class Profile(MemoryOwner):
             else:
                 item = queries.strays.columns[feature - known]
                 recency = queries.strays.values[feature - known]
-            if queries.histories.values and self.formula.attribute_half_life:
-                recency *= exp2(
-                    -queries.histories.values[queries.histories.offsets[row] + k]
-                    / self.formula.attribute_half_life
-                )
+            recency *= age_fade(&queries.histories, row, k, self.formula.attribute_half_life)
             if item < self.formula.item_count and recency > NEGLIGIBLE:
                 self.add_item(item, recency)
 
@@ -108,6 +104,7 @@ cdef class Profile(MemoryOwner):
         cdef int64_t k
         for k in range(self.votes.count):
             self.interests[self.votes.users[k]].weight = 0
+        self.votes.count = 0
 
 
 cdef int64_t add_runs(const SparseRows* rows, const Votes* profile, double* totals) noexcept nogil:

@@ -14,12 +14,9 @@ cdef class Quotas(MemoryOwner):
         self.counts = self.allocate_indices(formula.attribute_classes.count)
         self.admitted = self.allocate_indices(formula.item_count)
 
-    cdef inline CodeList attributes(self, int32_t item) noexcept nogil:
-        return row_codes(&self.formula.class_vectors, self.formula.item_classes[item])
-
     cdef bint admit(self, int32_t item, const int32_t* limits) noexcept nogil:
         """Count an item in, unless one of its attributes has reached its limit."""
-        cdef CodeList attributes = self.attributes(item)
+        cdef CodeList attributes = self.formula.attributes_of(item)
         cdef int64_t k
         for k in range(attributes.count):
             if self.counts[attributes.codes[k]] >= limits[attributes.codes[k]]:
@@ -44,7 +41,7 @@ cdef class Quotas(MemoryOwner):
         cdef CodeList attributes
         cdef int64_t place, k
         for place in range(self.admitted_count):
-            attributes = self.attributes(self.admitted[place])
+            attributes = self.formula.attributes_of(self.admitted[place])
             for k in range(attributes.count):
                 self.counts[attributes.codes[k]] = 0
         self.admitted_count = 0

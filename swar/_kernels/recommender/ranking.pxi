@@ -53,7 +53,7 @@ cdef class Ranker(MemoryOwner):
             and self.formula.sequence_curve == NULL
         )
         if sieving and (self.sieve is None or blending != (self.sieve.blend is not None)):
-            self.sieve = VoteSieve(self.formula, blending)
+            self.sieve = VoteSieve(self.voting, blending)
         if blending and self.blend is None:
             self.blend = Blend(self.voting)
         if queries.limits and self.quotas is None:
@@ -69,7 +69,7 @@ cdef class Ranker(MemoryOwner):
                     self.write_list(query)
                     continue
                 self.voting.hold(queries, query)
-                if sieving and self.sieve.takes(queries, &self.voting.votes, n):
+                if sieving and self.sieve.takes(&self.voting.votes, n):
                     if self.sieve.lane_count == QUERY_LANES:
                         self.settle_lanes()
                 elif blending:

@@ -29,7 +29,8 @@ cdef class VoteSieve(MemoryOwner):
     cdef LaneScores* leaders
     cdef LaneHit* hits
 
-    def __cinit__(self, FormulaView formula, bint blending):
+    def __cinit__(self, Voting voting, bint blending):
+        cdef FormulaView formula = voting.formula
         cdef int64_t keys_size = shortlist_capacity(bounds_wanted(MAX_SIEVED_N))
         cdef int64_t key_count = (QUERY_LANES + 1) * keys_size
         cdef uint64_t* keys = <uint64_t*>self.allocate(key_count, sizeof(uint64_t))
@@ -39,16 +40,16 @@ cdef class VoteSieve(MemoryOwner):
         self.formula, self.totals = formula, LaneTotals()
         self.totals.set_up(formula.takers, formula.user_count, formula.scaling)
         if blending:
-            self.blend = LaneBlend(formula, self.totals)
+            self.blend = LaneBlend(voting, self.totals)
         else:
             self.scaling = formula.scaling
         self.sums = self.totals.term.sums
         self.leaders = <LaneScores*>self.allocate(keys_size, sizeof(LaneScores))
         self.hits = <LaneHit*>self.allocate(ITEMS_PER_LANE_DRAIN * QUERY_LANES, sizeof(LaneHit))
 
-    cdef bint takes(self, QueriesView queries, const Votes* votes, int64_t n) noexcept nogil:
-        """Put a query in the next lane, if that suits it."""
-        if not self.suits(queries, votes, n):
+    cdef bint takes(self, const Votes* votes, int64_t n) noexcept nogil:
+        """Put the query just held in the next lane, if that suits it."""
+        if not self.suits(votes, n):
             return False
         self.totals.keep(self.lane_count, votes, votes.total / (UINT16_MAX - 1 - votes.count))
         if self.blend is not None:
@@ -56,7 +57,7 @@ cdef class VoteSieve(MemoryOwner):
         self.lane_count += 1
         return True
 
-    cdef bint suits(self, QueriesView queries, const Votes* votes, int64_t n) noexcept nogil:
+    cdef bint suits(self, const Votes* votes, int64_t n) noexcept nogil:
         """Whether the scatter would cost more than a lane's share of the scan, and rescoring."""
         cdef double additions = votes.count * self.formula.neighbour_length
         if votes.count > MAX_SIEVED_VOTES or not votes.total > NEGLIGIBLE:
@@ -67,7 +68,7 @@ cdef class VoteSieve(MemoryOwner):
         ):
             return False
         if self.blend is not None:
-            additions += self.blend.additions_spared(queries, votes.query)
+            additions += self.blend.additions_spared()
         return additions > max(
             3.0 * self.formula.item_count / QUERY_LANES, 0.25 * self.formula.takers.offsets[n]
         )

@@ -1,4 +1,4 @@
-# The first of the two steps: each neighbour's vote w_i.
+# The first of the two steps: each neighbour's vote w_i, and each attribute's weight p_k.
 
 
 @cython.final
@@ -8,6 +8,7 @@ cdef class Voting(MemoryOwner):
     cdef Neighbourhood near
     cdef ItemsetFinder itemsets
     cdef Crowding crowding
+    cdef Profile profile
     cdef Votes votes
     cdef double* weights  # by slot: w_i, before max_neighbors
     cdef double least_weight  # the neighbours who vote have more than this
@@ -27,12 +28,14 @@ cdef class Voting(MemoryOwner):
         self.positions = self.allocate_indices(slots + PACKING_SLACK)
         if formula.crowding_penalty:
             self.crowding = Crowding(formula)
+        if formula.has_likeness:
+            self.profile = Profile(formula)
         if formula.max_neighbors < formula.user_count:
             self.grades = <int16_t*>self.allocate(slots + GRADES_PER_STEP, sizeof(int16_t))
             self.keys = <uint64_t*>self.allocate(2 * slots, sizeof(uint64_t))
 
     cdef int hold(self, QueriesView queries, int64_t query) except -1 nogil:
-        """Fill `votes` for a query."""
+        """Fill `votes` and `profile` for a query."""
         self.near.find(queries, query)
         if self.formula.max_antecedent > 1:
             self.itemsets.find()
@@ -50,6 +53,8 @@ cdef class Voting(MemoryOwner):
             self.keep_votes_above(0)
         self.sum_votes()
         self.votes.query = query
+        if self.formula.has_likeness:
+            self.profile.hold(queries, query)
         return 0
 
     cdef void weigh_antecedents(self) noexcept nogil:
