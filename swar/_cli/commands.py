@@ -141,9 +141,7 @@ def evaluate(args: Namespace) -> None:
         methods = paper_methods(target_events=model.target_events, n_jobs=args.n_jobs)
         for method in methods.values():
             if tables.items and isinstance(method, swar.RuleRecommender):
-                method.set_params(
-                    attribute_weight=0, attribute_lift=0
-                )  # the paper has no such term
+                method.set_params(attribute_weight=0, attribute_lift=0)  # not in the paper
         models |= methods
     models |= {path: inputs.read_lists(args, path, log.schema) for path in args.lists}
     with cluster_client(args) as client:

@@ -39,8 +39,7 @@ def fitted_model(args: Namespace) -> tuple[Recommender, Schema]:
 def read_tables(args: Namespace, log: Log, model: Recommender) -> SideTables:
     """A saved model keeps its own attributes unless a flag names others."""
     own = fitted_state(model).indexer.tables if is_model_file(args.source) else NO_TABLES
-    read = side_tables(**read_attributes(args, log))
-    return SideTables(read.items or own.items, read.users or own.users)
+    return side_tables(**read_attributes(args, log)).or_else(own)
 
 
 def read_attributes(args: Namespace, log: Log) -> dict[str, Any]:
@@ -135,8 +134,5 @@ def _one_fold(
 
 def _target_rows(test: Log, target_events: Any) -> np.ndarray:
     """A short test file may lack a rare target event, though not all of them."""
-    if target_events is not None and test.event is not None:
-        rows = test.event.is_in(target_events)
-        if rows.any():
-            return rows
-    return test.has_event(target_events, "target_events")
+    rows = test.is_target(target_events)
+    return rows if rows.any() else test.has_event(target_events, "target_events")

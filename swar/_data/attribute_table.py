@@ -81,6 +81,9 @@ class SideTables(NamedTuple):
             )
         )
 
+    def or_else(self, others: SideTables) -> SideTables:
+        return SideTables(self.items or others.items, self.users or others.users)
+
     def widened(self, schema: Schema) -> Schema:
         """With the ids that have only attributes."""
         return schema._replace(

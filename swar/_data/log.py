@@ -98,6 +98,12 @@ class Log:
         assert self.event is not None
         return np.isin(self.event.codes, codes)
 
+    def is_target(self, events: Any) -> np.ndarray:
+        """As `has_event`, for a part of a log, which may lack a rare target event."""
+        if events is None or self.event is None:
+            return self.has_event(events, "target_events")
+        return self.event.is_in(events)
+
     def item_labels(self) -> np.ndarray | None:
         """Each item's most frequent label (the first in order on a tie), or None."""
         if self.label is None:

@@ -114,7 +114,7 @@ class Contest(NamedTuple):
     def _tables_for(self, model: Recommender) -> SideTables:
         """A fitted model keeps its own attributes where the contest gives none."""
         own = fitted_state(model).indexer.tables if model.__sklearn_is_fitted__() else NO_TABLES
-        return SideTables(self.tables.items or own.items, self.tables.users or own.users)
+        return self.tables.or_else(own)
 
     def _lists(self, model: Any, users: np.ndarray, fold: Fold, judge: Judge) -> pd.DataFrame:
         if not isinstance(model, Recommender):

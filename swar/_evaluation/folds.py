@@ -103,7 +103,7 @@ def session_fold(train: Log, sessions: Log, events: Any) -> Fold:
     lengths = step_starts[cases] - session_starts[cases]
     shifts = session_starts[cases] - (np.cumsum(lengths) - lengths)
     prefix_rows = np.arange(lengths.sum()) + shifts.repeat(lengths)
-    truth_rows = np.flatnonzero(is_case[step_of_row] & _is_target(sessions, events))
+    truth_rows = np.flatnonzero(is_case[step_of_row] & sessions.is_target(events))
     names = _case_names(train.user.ids.union(sessions.user.ids), sessions, step_starts[cases])
 
     def renamed(rows: np.ndarray, case_of_row: np.ndarray) -> Log:
@@ -122,7 +122,7 @@ def by_basket(log: Log, events: Any) -> Iterator[Fold]:
         raise ValueError("a split by basket needs times, but the log has none; name a time column")
     while log.time is not None and len(log):
         times, users = pd.Series(log.time).rank(method="dense"), log.user.codes
-        is_target = _is_target(log, events)
+        is_target = log.is_target(events)
         last = times.where(is_target).groupby(users).transform("max")
         held = ((times >= last) & (last > times.groupby(users).transform("min"))).to_numpy()
         log, test = log.select(~held), log.select(held & is_target)
@@ -139,15 +139,8 @@ def by_new_items(
     for part in np.array_split(generator.permutation(described), NEW_ITEM_PARTS):
         is_new = np.isin(log.item.codes, part)
         train = log.select(~is_new)
-        asked = is_new & _is_target(log, events) & log.user.is_in(train.user.ids.values)
+        asked = is_new & log.is_target(events) & log.user.is_in(train.user.ids.values)
         yield Fold(train, log.select(asked), items=log.item.ids.values[np.sort(part)])
-
-
-def _is_target(log: Log, events: Any) -> np.ndarray:
-    """A part of a log may lack a rare target event."""
-    if events is None or log.event is None:
-        return log.has_event(events, "target_events")
-    return log.event.is_in(events)
 
 
 def _case_names(taken: Ids, sessions: Log, rows: np.ndarray) -> IdColumn:

@@ -13,6 +13,7 @@ from swar._common.html_page import table, tag, write_page
 from swar._common.paths import PathLike
 from swar._data.interactions import as_interactions
 from swar._data.log import Log
+from swar._data.times import is_dated
 from swar._evaluation.contest import SAMPLE_REASONS, Contest, Verdict, by_user, margin, summary
 from swar._evaluation.folds import Fold
 from swar._evaluation.metrics import Metric
@@ -79,7 +80,7 @@ def _fold_table(folds: list[Fold], rounds: Rounds, baseline: Any) -> Element:
 
 
 def _time(time: Any) -> str:
-    return str(np.datetime_as_string(time, "auto") if time.dtype.kind == "M" else time)
+    return str(np.datetime_as_string(time, "auto") if is_dated(time) else time)
 
 
 def _metric_table(metric: Metric, rounds: Rounds, baseline: Any) -> Element:

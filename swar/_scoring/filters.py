@@ -50,8 +50,10 @@ class Filters(NamedTuple):
             pairs = _pair_rows(index, audience, queries, to_pandas(exclude))
             queries, exclude = queries._replace(excluded=pairs), None
         own = None
-        if audience is not None and items is not None and _has_users(items):
-            own, items = _pair_rows(index, audience, queries, to_pandas(items)), None
+        if audience is not None and items is not None and is_frame(items):
+            frame = to_pandas(items)
+            if matching_columns(frame.columns, "user"):
+                own, items = _pair_rows(index, audience, queries, frame), None
         order = scorer.fill_order(queries.boosts)
         if items is None and exclude is None and own is None:
             return queries if order is None else queries._replace(candidates=order)
@@ -117,10 +119,6 @@ def _limits(index: Index, max_per: Any) -> Codes | None:
             raise ValueError(f"max_per, among the items' attributes: {error}") from None
         by_column[column] = min(check_int(f"max_per[{name!r}]", limit, minimum=1), NO_LIMIT)
     return by_column[vocabulary.column_codes]
-
-
-def _has_users(items: Any) -> bool:
-    return is_frame(items) and bool(matching_columns(to_pandas(items).columns, "user"))
 
 
 def _pair_rows(index: Index, audience: Audience, queries: Queries, frame: pd.DataFrame) -> Rows:

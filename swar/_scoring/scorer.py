@@ -249,9 +249,7 @@ def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
     """Each block's queries in the order of their rows, in which the index has alike users near."""
     blocks = np.arange(len(queries.rows)) // block_size
     rows: np.ndarray = queries.rows
-    if (
-        queries.owners is not None and queries.histories is not None
-    ):  # rows that are not the index's
+    if queries.owners is not None and queries.histories is not None:  # not the index's own rows
         rows = np.argsort(queries.histories.alike_together())[rows]
     return np.argsort(blocks << 32 | rows + 1)
 
