@@ -1,6 +1,7 @@
 """What the two commands share: common flags, and one line for a user's mistake."""
 
 import io
+import logging
 import os
 import sys
 import warnings
@@ -12,7 +13,9 @@ from typing import Any, NoReturn
 
 from swar._common.extras import require
 from swar._common.formats import Notation
-from swar._common.paths import check_writable
+from swar._common.printable import printable
+from swar._common.signals import cleanup_before_exit
+from swar._common.terminal import printable_on_terminal
 
 EXIT_MISTAKE = 1
 EXIT_USAGE = 2
@@ -28,22 +31,20 @@ class Parser(ArgumentParser):
         super().__init__(*args, **options)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(EXIT_USAGE, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+        self.exit(EXIT_USAGE, _line(self, "error", f"{message} (see {self.prog} --help)") + "\n")
 
 
 def run(parser: ArgumentParser, argv: Sequence[str] | None = None) -> int:
     """Parse `argv`, call its `handler`, and return the exit status."""
 
     def report(kind: str, message: object) -> None:
-        print(f"{parser.prog}: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+        print(_line(parser, kind, message), file=sys.stderr)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         args = parser.parse_args(argv)
-        if getattr(args, "output", None):
-            check_writable(args.output)  # before the work, not after it
-        with warnings.catch_warnings():
+        with cleanup_before_exit(), printable_on_terminal(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: report("warning", message)
             args.handler(args)
         sys.stdout.flush()
@@ -55,6 +56,10 @@ def run(parser: ArgumentParser, argv: Sequence[str] | None = None) -> int:
         report("error", _described(error))
         return EXIT_MISTAKE
     return 0
+
+
+def _line(parser: ArgumentParser, kind: str, message: object) -> str:
+    return printable(f"{parser.prog}: {kind}: {message}".rstrip("\n").replace("\n", " "))
 
 
 def _described(error: Exception) -> str:
@@ -73,6 +78,8 @@ def _discard_stdout() -> None:
 def add_table_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("how the file is written")
     group.add_argument("--sep", metavar="CHAR", help="the separator, or 'tab' (default: found)")
+    group.add_argument("--quote", metavar="CHAR", help="\" or ', or 'none' if quotes are text")
+    group.add_argument("--escape", metavar="CHAR", help='\\ if a quote in a cell is written \\"')
     group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: utf-8)")
     group.add_argument("--decimal", metavar="MARK", help="the decimal mark, '.' or ','")
     group.add_argument("--skip", type=int, default=0, metavar="N", help="lines above the header")
@@ -90,10 +97,9 @@ def table_options(args: Namespace) -> dict[str, Any]:
     return {option.name: getattr(args, option.name) for option in fields(Notation)}
 
 
-def add_output_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "-o", "--output", metavar="OUT", help="a .csv, .tsv or .parquet file (default: stdout)"
-    )
+def add_output_options(parser: ArgumentParser, otherwise: str = "") -> None:
+    kinds = f"a .csv, .tsv or .parquet file{otherwise}"
+    parser.add_argument("-o", "--output", metavar="OUT", help=f"{kinds} (default: stdout)")
     parser.add_argument(
         "--raw", action="store_true", help="put no apostrophe before text that looks like a formula"
     )
@@ -112,5 +118,9 @@ def cluster_client(args: Namespace) -> Iterator[Any]:
         yield None
         return
     connect = require("distributed").Client
-    with connect(args.scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
-        yield client
+    logging.disable(logging.ERROR)  # Dask logs tracebacks of what the command says in one line
+    try:
+        with connect(args.scheduler, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+            yield client
+    finally:
+        logging.disable(logging.NOTSET)

@@ -8,6 +8,7 @@ EXTRAS = {
     "distributed": "dask",
     "matplotlib": "plot",
     "python_calamine": "excel",
+    "sqlglot": "sql",
     "xlsxwriter": "excel",
 }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 from unicodedata import normalize
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 Name = TypeVar("Name", bound=Hashable)
 
 NAMES_LISTED = 40
+SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")  # as pandas names one
+UNSEEN_MARKS = re.compile(r"[\s_]|\b-\b|\.\s*$")
 
 
 def is_frame(data: object) -> bool:
@@ -21,9 +25,18 @@ def is_frame(data: object) -> bool:
     # Asking each library would take a third of a query's time.
     if isinstance(data, (list, str, int, np.ndarray, np.generic)):
         return False
-    from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
+    if isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        return True  # narwhals refuses one that repeats a name, with no word of which
+    import narwhals as nw
 
-    return is_into_dataframe(data) or is_polars_lazyframe(data)
+    return _is_arrow_batch(data) or isinstance(
+        nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame
+    )
+
+
+def _is_arrow_batch(data: object) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(data, arrow.RecordBatch | arrow.RecordBatchReader)
 
 
 def to_pandas(frame: Any) -> pd.DataFrame:
@@ -35,7 +48,7 @@ def to_pandas(frame: Any) -> pd.DataFrame:
         return frame
     if not is_frame(frame):
         raise TypeError(f"expected a pandas, Polars or Arrow table, not {type(frame).__name__}")
-    table = nw.from_native(frame)
+    table = nw.from_native(sys.modules["pyarrow"].table(frame) if _is_arrow_batch(frame) else frame)
     if isinstance(table, nw.LazyFrame):
         table = table.collect()
     # Column by column, because Polars's own to_pandas needs pyarrow.
@@ -49,10 +62,11 @@ def _pandas_column(column: Any) -> Any:
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum):
         return pd.Categorical(column.cast(nw.String).to_numpy())
-    if dtype in (nw.Struct, nw.Array):  # as NumPy arrays these have two dimensions
-        return pd.Series(column.to_list(), dtype=object)
-    if dtype == nw.Decimal:
+    if dtype == nw.Decimal and not (column.cast(nw.Float64).abs() >= 2**53).any():
         return column.cast(nw.Float64).to_numpy()
+    # NumPy would give these two dimensions, or round them.
+    if dtype in (nw.Struct, nw.Array, nw.Decimal, nw.Int128, nw.UInt128, nw.Unknown):
+        return pd.Series(column.to_list(), dtype=object)
     if column.null_count() and (dtype.is_integer() or dtype == nw.Boolean):
         # NumPy would make these floats, which cannot hold a 64-bit id.
         filled = pd.array(column.fill_null(0 if dtype.is_integer() else False).to_numpy())
@@ -64,6 +78,14 @@ def _pandas_column(column: Any) -> Any:
 def folded(name: object) -> str:
     """What two spellings of a name share when they differ only in case or outer spaces."""
     return normalize("NFC", str(name)).strip().casefold()
+
+
+def lookalikes(names: Iterable[str]) -> list[str]:
+    """Those that differ from another only in case, spaces or punctuation, side by side."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(UNSEEN_MARKS.sub("", normalize("NFKC", name).casefold()), []).append(name)
+    return [name for group in groups.values() if len(group) > 1 for name in group]
 
 
 def matching_columns(columns: Iterable[Name], name: Hashable) -> list[Name]:

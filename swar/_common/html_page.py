@@ -1,15 +1,15 @@
 """One self-contained HTML page. It is built as a tree, so text can never become markup."""
 
-import re
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, tostring
 
 from swar._common.paths import PathLike, atomic_path
+from swar._common.printable import printable
 
 Content = Element | str
 
 # The page needs no script and no other file, so the browser is told to allow neither.
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 STYLE = """
 :root { color-scheme: light dark; --line: #8884; --faint: #8881; --accent: #2f7bbf; }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 76rem; margin: auto; padding: 1rem; }
@@ -24,22 +24,21 @@ thead th { overflow-wrap: normal; }
 .number { text-align: right; white-space: nowrap; }
 .note { color: color-mix(in srgb, currentColor 68%, transparent); font-size: .88rem; }
 """
-# Control characters, the marks that reverse the text around them, and what UTF-8 cannot hold.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def tag(name: str, *contents: Content, **attributes: str) -> Element:
     """An element. `class_` stands for class, and `aria_label` for aria-label."""
     element = Element(
-        name, {key.rstrip("_").replace("_", "-"): _shown(text) for key, text in attributes.items()}
+        name,
+        {key.rstrip("_").replace("_", "-"): printable(text) for key, text in attributes.items()},
     )
     for content in contents:
         if isinstance(content, Element):
             element.append(content)
         elif len(element):
-            element[-1].tail = (element[-1].tail or "") + _shown(content)
+            element[-1].tail = (element[-1].tail or "") + printable(content)
         else:
-            element.text = (element.text or "") + _shown(content)
+            element.text = (element.text or "") + printable(content)
     return element
 
 
@@ -61,9 +60,8 @@ def write_page(path: PathLike, title: str, body: Iterable[Element], *, style: st
     )
     page = tag("html", head, tag("body", tag("h1", title), *body), lang="en")
     with atomic_path(path) as temporary:
-        markup = tostring(page, encoding="unicode", method="html")
-        temporary.write_text(f"<!DOCTYPE html>\n{markup}\n", encoding="utf-8")
+        temporary.write_text(f"<!DOCTYPE html>\n{markup(page)}\n", encoding="utf-8")
 
 
-def _shown(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+def markup(element: Element) -> str:
+    return tostring(element, encoding="unicode", method="html")

@@ -16,8 +16,12 @@ from numpy.lib import format as npy
 from numpy.typing import DTypeLike, NDArray
 
 from swar._common.options import check_choice, check_int
+from swar._common.packed import PackedTexts
 from swar._common.paths import PathLike, atomic_path
+from swar._common.printable import printable
 
+# The others can make gigabytes of a few bytes.
+PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 # What zipfile, NumPy and json raise on bytes that they did not write.
 DECODING_ERRORS = (
     zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, EOFError, OSError, RuntimeError,
@@ -74,38 +78,48 @@ class FileFormat:
 
 def pack_text(name: str, strings: Iterable[str]) -> dict[str, NDArray[Any]]:
     """Two arrays that hold `strings` as UTF-8 bytes and offsets."""
-    encoded = [string.encode() for string in strings]
-    return {
-        f"{name}_utf8": np.frombuffer(b"".join(encoded), dtype=np.uint8),
-        f"{name}_offsets": np.cumsum([0, *map(len, encoded)], dtype=np.int64),
-    }
+    packed = PackedTexts.of(list(strings))
+    return {f"{name}_utf8": packed.utf8, f"{name}_offsets": packed.offsets}
 
 
 def write_model(
-    path: PathLike, form: FileFormat, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    path: PathLike,
+    form: FileFormat,
+    header: Mapping[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+    *,
+    compression: int = 0,
 ) -> None:
-    """Save a model atomically, in the newest version."""
+    """Save a model atomically, in the newest version. `compression` is one of zlib's levels."""
     stamped = {**header, "package": form.package, "format_version": form.version}
-    text = json.dumps(stamped, default=_plain_value)
+    text = json.dumps(stamped, default=plain_value)
     members: dict[str, Any] = {**arrays, "header": np.frombuffer(text.encode(), dtype=np.uint8)}
     for name, array in members.items():
         if np.asarray(array).dtype.hasobject:
             raise TypeError(f"{name!r} holds Python objects, which a model file cannot store")
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **members)
+    with (
+        atomic_path(path) as temporary,
+        temporary.open("wb") as file,
+        zipfile.ZipFile(file, "w", PACKINGS[compression > 0], compresslevel=compression) as archive,
+    ):
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, np.asarray(array))
 
 
-def _plain_value(value: object) -> Any:
+def plain_value(value: object) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"a model file cannot store {value!r}")
 
 
 @contextmanager
-def read_model(path: PathLike, form: FileFormat) -> Iterator[StoredModel]:
+def read_model(
+    path: PathLike, form: FileFormat, opened: IO[bytes] | None = None
+) -> Iterator[StoredModel]:
     """Open and migrate a model file. A failed check inside the block is reported as damage."""
-    package = form.package
-    with Path(path).expanduser().open("rb") as file, _reporting_damage(path, DECODING_ERRORS):
+    package, file = form.package, opened or Path(path).expanduser().open("rb")
+    with file, _reporting_damage(path, DECODING_ERRORS):
         arrays = _read_arrays(file)
         header = json.loads(arrays.pop("header").tobytes())
         owner = check_choice("its package", header["package"], ("swar", "treed"))
@@ -129,8 +143,8 @@ def _reporting_damage(path: PathLike, also: tuple[type[Exception], ...] = ()) ->
     try:
         yield
     except CONTENT_ERRORS + also as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is damaged or is not a model file: {cause}") from error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"{path} is damaged or is not a model file: {printable(cause)}") from error
 
 
 def _read_arrays(file: IO[bytes]) -> dict[str, NDArray[Any]]:
@@ -138,6 +152,8 @@ def _read_arrays(file: IO[bytes]) -> dict[str, NDArray[Any]]:
     arrays = {}
     with zipfile.ZipFile(file) as archive:
         for name in archive.namelist():
+            if archive.getinfo(name).compress_type not in PACKINGS:
+                raise ValueError(f"{name!r} is packed in a way that NumPy never writes")
             with archive.open(name) as member:
                 npy.read_magic(member)
                 shape, fortran_order, dtype = npy.read_array_header_1_0(member)

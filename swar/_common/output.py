@@ -46,7 +46,10 @@ def write_table(
     name = Path(path).name.lower()
     with atomic_path(path) as temporary:
         if name.endswith(PARQUET_SUFFIXES):
-            _write_parquet(blocks, temporary)
+            if isinstance(frames, pd.DataFrame):
+                _copy_block(Database(), frames, temporary, "FORMAT parquet, USE_TMP_FILE false")
+            else:
+                _write_parquet(blocks, temporary)
             return
         opener = gzip.open if name.endswith(".gz") else open
         with opener(temporary, "wt", encoding="utf-8", newline="") as file:

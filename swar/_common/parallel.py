@@ -4,7 +4,6 @@ The pool is made for each call, so a forked child inherits no dead threads. The 
 only waits, so it sees Ctrl-C at once and tells the kernels to stop.
 """
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -14,10 +13,9 @@ from typing import Any
 
 from swar._common.cluster import cluster_threads, on_cluster
 from swar._common.options import check_int
-from swar._common.tasks import TASKS_AHEAD, Control, Result, Shared, Task
+from swar._common.tasks import POLL_SECONDS, TASKS_AHEAD, Control, Result, Shared, Task
 
 MAX_THREADS = 1024
-POLL_SECONDS = 0.1
 PROGRESS_DELAY_SECONDS = 1.0
 
 
@@ -30,8 +28,9 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError("n_jobs must be a number of threads, or None for every core, not 0")
     if n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + n_jobs)
+    from joblib import cpu_count  # heeds affinity and a container's quota, unlike os.cpu_count
+
+    return max(1, cpu_count() + 1 + n_jobs)
 
 
 def worker_count(n_jobs: int | None, client: Any) -> int:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from swar._common.signals import cleanup_before_exit
+
 PathLike = str | os.PathLike[str]
 
 
@@ -21,12 +23,32 @@ def check_writable(path: PathLike) -> Path:
     return target
 
 
+def check_folder(path: PathLike) -> Path:
+    """The folder that results would go to, links followed. It need not exist yet."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_dir():
+        raise NotADirectoryError(errno.ENOTDIR, "is a file, not a folder", os.fspath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
+    return target
+
+
+def names_in(folder: Path) -> list[str]:
+    """In order. A folder that does not exist is empty."""
+    return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+
+
 def check_not_input(output: PathLike | None, *inputs: PathLike | None) -> None:
     """Refuse to write a result over a file that it is made from."""
-    if output and Path(output).is_file():
-        for source in filter(None, inputs):
-            if Path(source).exists() and Path(output).samefile(source):
-                raise ValueError(f"writing {output} would overwrite the input; give another name")
+    if not output:
+        return
+    for source in filter(None, inputs):
+        if Path(output).is_file() and Path(source).exists() and Path(output).samefile(source):
+            raise ValueError(f"writing {output} would overwrite the input; give another name")
+        if Path(source).resolve() in Path(output).resolve().parents:
+            raise ValueError(
+                f"{output} would become a part of the input {source}; put it elsewhere"
+            )
 
 
 @contextmanager
@@ -37,16 +59,24 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         yield Path(path)  # a device or a pipe is written to, never replaced
         return
     temporary = target.with_name(f".{uuid.uuid4().hex}.partial")
+    with cleanup_before_exit(), naming_faults(path, temporary):
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_faults(path: PathLike, temporary: PathLike = "") -> Iterator[None]:
+    """An error that names no file, as a full disk's does, or only `temporary`, names `path`."""
     try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
+        yield
     except OSError as error:
         if error.errno and error.filename in (None, os.fspath(temporary)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 TASKS_AHEAD = 4  # for each thread; bounds the results that wait in memory
+POLL_SECONDS = 0.1
 
 
 class Control:

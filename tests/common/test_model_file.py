@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -83,6 +84,20 @@ def test_a_file_for_another_reader_says_so(path, package, version, message):
     rewrite(path, header=np.frombuffer(header.encode(), np.uint8))
     with pytest.raises(ValueError, match=message):
         contents(path)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_file_that_was_packed_again_opens_only_if_numpy_could_have_packed_it(path, method):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    if method == zipfile.ZIP_DEFLATED:
+        assert contents(path) == (4, GRID.tolist(), NAMES)
+    else:
+        with pytest.raises(ValueError, match=r"damaged.*packed"):
+            contents(path)
 
 
 def test_objects_are_never_pickled(path):

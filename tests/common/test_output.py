@@ -37,7 +37,7 @@ def test_raw_and_parquet_are_exact(tmp_path):
     write_table(frame, tmp_path / "t.csv", raw=True)
     write_table(frame, tmp_path / "t.parquet")
     for name in "t.csv", "t.parquet":
-        assert list(read_table(tmp_path / name).text("id")) == ["=1+1"]
+        assert list(read_table(tmp_path / name, rest="text").text("id")) == ["=1+1"]
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.parquet"])
@@ -50,7 +50,7 @@ def test_blocks_make_one_table(tmp_path, name):
         for n, label in enumerate(labels)
     )
     write_table(blocks, tmp_path / name)
-    table = read_table(tmp_path / name)
+    table = read_table(tmp_path / name, rest="text")
     assert list(table.numbers("n")) == list(range(1, 13))
     assert list(table.text("label"))[1:3] == ["x", "y"]
     assert list(tmp_path.iterdir()) == [tmp_path / name]

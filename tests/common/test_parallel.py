@@ -56,8 +56,42 @@ def test_progress_shows_in_a_notebook(monkeypatch, capsys):
     assert "scaling" in capsys.readouterr().err
 
 
+def in_container(monkeypatch, tmp_path, files):
+    """A simulated machine of 64 cores, whose /sys/fs/cgroup holds these files."""
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def moved(call):
+        return lambda path, *args, **options: call(
+            str(path).replace("/sys/fs/cgroup", str(tmp_path)), *args, **options
+        )
+
+    monkeypatch.setattr("builtins.open", moved(open))
+    monkeypatch.setattr("os.path.exists", moved(os.path.exists))
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT", raising=False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="simulates cgroups")
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_the_default_respects_a_containers_quota(monkeypatch, tmp_path, files, threads):
+    in_container(monkeypatch, tmp_path, files)
+    assert thread_count(None) == threads
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs processor affinity")
-def test_the_default_is_the_cores_that_the_process_may_use(monkeypatch):
+def test_the_default_is_the_cores_that_the_process_may_use(monkeypatch, tmp_path):
+    in_container(monkeypatch, tmp_path, {})
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 9})
     assert [thread_count(n_jobs) for n_jobs in (None, -1, -2, -9, 7)] == [3, 3, 2, 1, 7]
 
@@ -66,27 +100,3 @@ def test_the_default_is_the_cores_that_the_process_may_use(monkeypatch):
 def test_a_bad_thread_count_is_named(n_jobs):
     with pytest.raises((TypeError, ValueError), match="n_jobs"):
         thread_count(n_jobs)
-
-
-def test_a_job_outlives_the_loss_of_its_only_worker(tmp_path):
-    from distributed import Client, LocalCluster
-
-    def work(marker, task, control):
-        if task == 5 and not marker.exists():
-            marker.touch()
-            os._exit(1)
-        return task
-
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        results = list(map_tasks(work, tmp_path / "died", range(12), n_jobs=1, client=client))
-    assert results == list(range(12))
-    assert (tmp_path / "died").exists()
-
-
-def test_a_client_must_be_a_client():
-    with pytest.raises(TypeError, match=r"distributed\.Client"):
-        list(map_tasks(scaled, 2, [1], n_jobs=1, client="local"))

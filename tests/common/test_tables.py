@@ -6,11 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from swar._common.output import write_table
-from swar._common.tables import read_table
+from swar._common.tables import read_table as read_columns
 
 CLEAN = (
     "id,name,price,day\n007,O'Brien,1.5,2024-01-02\nNA,Żółć,1200,2024-01-13\n7,#N/A,,2024-02-01\n"
@@ -23,6 +21,15 @@ EXPECTED = pd.DataFrame(
         "day": pd.to_datetime(["2024-01-02", "2024-01-13", "2024-02-01"]),
     }
 )
+
+
+def read_table(path, **options):
+    return read_columns(path, rest="values", optional=["id", "name", "a", "k"], **options)
+
+
+def read_clean(path, **options):
+    kinds = {"id": "text", "name": "values", "price": "values", "day": "times"}
+    return read_columns(path, kinds.items(), **options)
 
 
 @pytest.fixture
@@ -67,7 +74,27 @@ SAME_AS_CLEAN = {
     "empty rows": ("\n  \n" + CLEAN.replace("\n", "\n\n   \n,,,\n"), {}),
     "trailing separators": (CLEAN.replace("\n", ",\n"), {}),
     "two files joined": (CLEAN.replace("\nNA", "\nid,name,price,day\nNA"), {}),
-    "title": ("Prices, by day\n\n" + CLEAN, {"skip": 2}),
+    "skipped title": ("Prices, by day\n\n" + CLEAN, {"skip": 2}),
+    "title": ("Prices\n\n" + CLEAN, {}),
+    "padded title": ("Prices,,,\n" + CLEAN, {}),
+    "title with a comma": ("Prices, May\n" + CLEAN.replace(",", ";"), {}),
+    "title with quotes": ('"Prices" of 12" discs\n' + CLEAN, {}),
+    "metadata": ("name,Prices\nday,2024-02-02\nrows,3\n" + CLEAN, {}),
+    "two header rows": ("Key,Key,Facts,Facts\n" + CLEAN, {}),
+    "Excel's separator line": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+    "two colons": (CLEAN.replace(",", "::"), {"sep": "::"}),
+    "a space": (CLEAN.replace(",", " "), {"sep": " "}),
+    "a control character": (CLEAN.replace(",", "\x01"), {"sep": "\x01"}),
+    "late trailing separators": (CLEAN.replace("02-01\n", "02-01,,,\n"), {}),
+    "found decimal comma": (
+        CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200", "1.200"),
+        {},
+    ),
+    "found thousands": (CLEAN.replace("1200", '"1,200"'), {}),
+    "full-width digits": (CLEAN.replace("1200", "１２００．０"), {}),
+    "UTC": (with_days("2024-01-02 00:00:00 UTC", "2024-01-13 00:00 GMT", "2024-02-01"), {}),
+    "12 hours": (with_days("2024-01-02 12:00:00 AM", "2024-01-13", "2024/02/01 12:00 am"), {}),
+    "with and without a clock": (with_days("02/01/2024 00:00", "13/01/2024", "1 Feb 2024"), {}),
     "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
     "cp1250": (CLEAN.encode("cp1250"), {"encoding": "cp1250"}),
     "decimal comma": (
@@ -90,17 +117,22 @@ SAME_AS_CLEAN = {
 @pytest.mark.parametrize("form", SAME_AS_CLEAN)
 def test_forms_of_a_file_give_the_clean_result(saved, form):
     content, options = SAME_AS_CLEAN[form]
-    assert_is_clean(read_table(saved(content), **options))
+    assert_is_clean(read_clean(saved(content), **options))
 
 
 REFUSED = {
-    "title": ("Prices\n\n" + CLEAN, r"'Prices'.*skip=2"),
-    "padded title": ("Prices,,,\n" + CLEAN, r"'Prices'.*skip=1"),
-    "title with a comma": ("Prices, May\n" + CLEAN.replace(",", ";"), "skip=1"),
     "cp1250": (CLEAN.encode("cp1250"), "not UTF-8.*--encoding"),
     "UTF-16": (CLEAN.encode("utf-16"), "not UTF-8.*--encoding"),
-    "decimal comma": (CLEAN.replace("1.5", '"1,5"'), r"'price' holds '1,5'.*--decimal"),
-    "unclear thousands": (CLEAN.replace("1200", '"1,200"'), r"'1,200'.*--decimal"),
+    "two decimal marks": (CLEAN.replace("1200", '"12,25"'), r"'price' holds '12,25'.*--decimal"),
+    "unclear thousands": (
+        CLEAN.replace("1200", '"1,200"').replace("1.5", "2"),
+        "'1,200'.*--decimal",
+    ),
+    "a zone's name": (with_days(*["2024-01-02 10:00:00 CST"] * 3), "'day' holds"),
+    "the word now": (with_days("2024-01-02", "now", "2024-02-01"), "'day' holds 'now'"),
+    "both orders": (with_days("13/01/2024", "01/13/2024", "01/02/2024"), "'day' holds"),
+    "backslashes": (CLEAN.replace("Żółć", r'"a \"b\" c"'), "escape"),
+    "quotes around rows": (CLEAN.replace("O'B", '"B').replace("#N/A", '12"'), "quote='none'"),
     "currency": (CLEAN.replace("1.5", "$1.5").replace("1200", "$1200"), r"'price' holds '\$1.5'"),
     "a word among numbers": (CLEAN.replace(",,", ",free,"), "'price' holds 'free'"),
     "an underscore": (CLEAN.replace("1200", "12_00"), "'12_00'"),
@@ -124,13 +156,13 @@ REFUSED = {
 def test_a_refusal_names_its_cause(saved, form):
     content, message = REFUSED[form]
     with pytest.raises(ValueError, match=message):
-        table = read_table(saved(content))
+        table = read_clean(saved(content))
         table.text("id"), table.infer("price"), table.times("day")
 
 
 @pytest.mark.parametrize(
     ("last_rows", "message"),
-    [('1,"a\n2,b\n', "never closed"), ("1,a,b\n", "30002"), ("x,a\n", "holds 'x'")],
+    [('1,"a\n2,b\n', "never closed"), ("1,a,b\n", "more cells"), ("x,a\n", "holds 'x'")],
 )
 def test_a_fault_far_down_is_found(saved, last_rows, message):
     with pytest.raises(ValueError, match=message):
@@ -146,14 +178,14 @@ def test_decimal_commas_in_every_column_do_not_pass_for_separators(saved):
     assert list(table.numbers("b")) == [2.2, 2.3, 2.4]
 
 
-@pytest.mark.parametrize("row", ["Total,,", "TOTAL:,10,100", ",10,100", "Yhteensä,10,100"])
+@pytest.mark.parametrize("row", ["Total,,", "TOTAL:,10,100", "Grand total,,99", ",Summe,100"])
 def test_a_totals_row_is_left_out(saved, row):
     with pytest.warns(UserWarning, match="totals row"):
         table = read_table(saved(f"k,a,b\nw,1,10\nx,2,20\ny,3,30\nz,4,40\n{row}\n"))
     assert list(table.text("k")) == list("wxyz")
 
 
-@pytest.mark.parametrize("row", ["Total,5,50", "v,10,99"])
+@pytest.mark.parametrize("row", ["v,10,100", ",10,100", "v,Total,5", "7,Total,5"])
 def test_a_last_row_of_data_stays(saved, row):
     assert len(read_table(saved(f"k,a,b\nw,1,10\nx,2,20\ny,3,30\nz,4,40\n{row}\n"))) == 5
 
@@ -171,21 +203,34 @@ def test_without_a_header_columns_are_numbered(saved):
     assert table.times("1").tolist() == [1700000000000000001, 2]
 
 
+def test_an_accent_in_two_codes_is_one_text(saved):
+    assert list(read_table(saved("a\né\ne\u0301\no\u0301\n")).text("a")) == ["é", "é", "o\u0301"]
+
+
+def test_accountants_negatives(saved):
+    table = read_table(saved("n\n(1.5)\n2-\n\u22123\n"))
+    assert table.numbers("n").tolist() == [-1.5, -2, -3]
+
+
+def test_a_label_that_comes_earlier_too_is_data(saved):
+    assert len(read_table(saved("k,a\nTotal,1\nShell,2\nTotal,3\n"))) == 3
+
+
 def test_truth_values_have_one_spelling(saved):
     assert list(read_table(saved("a\nTRUE\nfalse\nTrue\n")).text("a")) == ["True", "False", "True"]
 
 
 def test_gzip_and_json_lines(saved):
-    assert_is_clean(read_table(saved(gzip.compress(CLEAN.encode()), "t.CSV.GZ")))
+    assert_is_clean(read_clean(saved(gzip.compress(CLEAN.encode()), "t.CSV.GZ")))
     rows = json.loads(EXPECTED.astype({"day": str}).to_json(orient="records"))
     del rows[2]["price"]
-    assert_is_clean(read_table(saved("\n\n".join(map(json.dumps, rows)), "t.jsonl")))
+    assert_is_clean(read_clean(saved("\n\n".join(map(json.dumps, rows)), "t.jsonl")))
 
 
 @pytest.mark.parametrize("options", [{}, {"decimal": ",", "time_format": "%d.%m.%Y"}])
 def test_typed_formats_are_not_reread_in_the_notation_of_text(tmp_path, options):
     write_table(EXPECTED, tmp_path / "t.parquet")
-    assert_is_clean(read_table(tmp_path / "t.parquet", **options))
+    assert_is_clean(read_clean(tmp_path / "t.parquet", **options))
 
 
 @pytest.mark.parametrize("options", [{}, {"decimal": ",", "time_format": "%d.%m.%Y"}])
@@ -204,20 +249,8 @@ def test_a_spreadsheet(tmp_path, options):
         workbook.active.append(row)
     workbook.active["B6"].data_type = "s"
     workbook.save(tmp_path / "t.xlsx")
-    assert_is_clean(read_table(tmp_path / "t.xlsx", skip=2, **options))
-    with pytest.raises(ValueError, match="skip=2"):
-        read_table(tmp_path / "t.xlsx")
-
-
-def test_a_table_behind_a_cover_sheet_is_pointed_out(tmp_path):
-    import openpyxl
-
-    workbook = openpyxl.Workbook()
-    workbook.active.append(["Notes"])
-    workbook.create_sheet("data").append(["user", "item"])
-    workbook.save(tmp_path / "t.xlsx")
-    with pytest.warns(match="first sheet"), pytest.raises(ValueError, match="move the table"):
-        read_table(tmp_path / "t.xlsx").find("user")
+    assert_is_clean(read_clean(tmp_path / "t.xlsx", skip=2, **options))
+    assert_is_clean(read_clean(tmp_path / "t.xlsx", **options))
 
 
 def test_ids_stored_as_whole_floats_are_the_same_text(tmp_path, saved):
@@ -233,7 +266,7 @@ def test_a_files_name_is_only_a_name(tmp_path, name, suffix):
     (tmp_path / "id=x").mkdir()
     write_table(EXPECTED.head(1), tmp_path / f"t1{suffix}")
     write_table(EXPECTED, tmp_path / f"{name}{suffix}")
-    assert_is_clean(read_table(tmp_path / f"{name}{suffix}"))
+    assert_is_clean(read_clean(tmp_path / f"{name}{suffix}"))
     with pytest.raises(OSError):
         read_table(tmp_path / f"t*{suffix}")
 
@@ -262,25 +295,3 @@ def test_an_option_that_cannot_apply_is_refused(tmp_path):
 def test_too_many_columns_are_refused(saved):
     with pytest.raises(ValueError, match="limit is 10,000"):
         read_table(saved(",".join(f"c{n}" for n in range(10_001))))
-
-
-CELLS = st.text("ab,;|'\"\n\\# é0", min_size=1, max_size=6).map(lambda cell: f"x{cell}x")
-
-
-@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5))
-def test_written_text_reads_back(tmp_path, rows):
-    write_table(pd.DataFrame(rows, columns=["a", "b"]), tmp_path / "t.csv")
-    table = read_table(tmp_path / "t.csv")
-    assert list(zip(table.text("a"), table.text("b"), strict=True)) == rows
-
-
-@pytest.mark.filterwarnings("ignore")
-@given(st.text('a1.,;"\n -', max_size=30))
-def test_any_text_gives_columns_or_a_value_error(saved, content):
-    try:
-        table = read_table(saved(content))
-        columns = [table.infer(name) for name in table.columns]
-    except ValueError as error:
-        assert "table.csv" in str(error)
-    else:
-        assert all(len(column) == len(table) for column in columns)

@@ -3,23 +3,10 @@
 #define SWAR_FLOAT_MATH_H
 
 #include <stdint.h>
-#include <string.h>
 
-#include "packing.h"
+#include "bits.h"
 
 #define FLOAT_LOG_2 0.693147181f
-
-SIMD_INLINE uint32_t bits_of_float(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-SIMD_INLINE float float_of_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
 
 /* exp(x) = power (1 + excess), with the power one of 2. The limit keeps later products finite. */
 typedef struct {

@@ -4,17 +4,13 @@
 
 #include <string.h>
 
+#include "bits.h"
 #include "packing.h"
 
 enum { GRADE_SHIFT = 48, GRADES_PER_STEP = 64, GRADES_PER_COUNT = 1 << 15 };
 
 /* A grade is a number's first 16 bits, so there are 16 to each power of two. */
-static inline double least_of_grade(uint64_t grade) {
-    const uint64_t bits = grade << GRADE_SHIFT;
-    double least;
-    memcpy(&least, &bits, sizeof least);
-    return least;
-}
+static inline double least_of_grade(uint64_t grade) { return double_of_bits(grade << GRADE_SHIFT); }
 
 SIMD_INLINE int64_t count_above(const int16_t *grades, int64_t count, int16_t grade) {
     int64_t total = 0;
@@ -34,9 +30,7 @@ SIMD_INLINE int grade_of_largest_body(
 ) {
     int32_t low = INT16_MAX, high = 0;
     for (int64_t k = 0; k < count; k++) {
-        uint64_t bits;
-        memcpy(&bits, values + k, sizeof bits);
-        const int32_t grade = (int32_t)(bits >> GRADE_SHIFT) & INT16_MAX;
+        const int32_t grade = (int32_t)(bits_of_double(values[k]) >> GRADE_SHIFT) & INT16_MAX;
         low = grade < low ? grade : low;
         high = grade > high ? grade : high;
         grades[k] = (int16_t)grade;
@@ -56,6 +50,22 @@ static int grade_of_largest_baseline(
     const double *values, int64_t count, int64_t wanted, int16_t *grades
 ) {
     return grade_of_largest_body(values, count, wanted, grades);
+}
+
+/* Such numbers order as their bits do, which compilers can compare a vector at a time. */
+SIMD_INLINE void divide_by_largest_body(double *values, int64_t count) {
+    int64_t peak = 0;
+    for (int64_t k = 0; k < count; k++) {
+        const int64_t bits = (int64_t)bits_of_double(values[k]);
+        peak = bits > peak ? bits : peak;
+    }
+    if (peak == 0) return;
+    const double largest = double_of_bits(peak);
+    for (int64_t k = 0; k < count; k++) values[k] /= largest;
+}
+
+static void divide_by_largest_baseline(double *values, int64_t count) {
+    divide_by_largest_body(values, count);
 }
 
 /* Lists the positions in [first, last) whose values pass the cutoff. */
@@ -106,6 +116,10 @@ TARGET_AVX2 static int grade_of_largest_avx2(
     return grade_of_largest_body(values, count, wanted, grades);
 }
 
+TARGET_AVX2 static void divide_by_largest_avx2(double *values, int64_t count) {
+    divide_by_largest_body(values, count);
+}
+
 TARGET_AVX2 static int64_t positions_above_avx2(
     const double *values, int32_t first, int32_t last, double cutoff, int32_t *positions_out
 ) {
@@ -122,6 +136,7 @@ TARGET_AVX2 static int64_t positions_above_avx2(
 #endif
 
 #define block_peaks UP_TO_AVX2(block_peaks)
+#define divide_by_largest UP_TO_AVX2(divide_by_largest)
 #define grade_of_largest UP_TO_AVX2(grade_of_largest)
 #define positions_above UP_TO_AVX2(positions_above)
 

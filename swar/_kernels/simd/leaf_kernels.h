@@ -9,7 +9,7 @@
 #include "cpu.h"
 
 enum { TILE_ROWS = 64, WIDEST_LANES = 8, STRIP_ROWS = 4 };
-enum { GLM_BINOMIAL, GLM_POISSON, GLM_NEGATIVE_BINOMIAL, GLM_GAMMA };
+enum { GLM_BINOMIAL, GLM_POISSON, GLM_NEGATIVE_BINOMIAL, GLM_GAMMA, GLM_TWEEDIE };
 
 /* A few rows, which stay in the first-level cache through the loops below. */
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
 
 typedef struct {
     void (*add_predictor)(RowTile *, const double *coefficients);
-    double (*glm_terms)(RowTile *, int family, double dispersion, int expected);
+    double (*glm_terms)(RowTile *, int family, double dispersion, double power, int expected);
     void (*exponentiate)(double *values, int count);
     void (*add_gradient)(const RowTile *, double *gradient);
     void (*add_gram)(const RowTile *, double *gram);

@@ -18,7 +18,7 @@ static LEVEL_TARGET void AT_LEVEL(add_predictor)(RowTile *tile, const double *co
 /* Sets each row's slope and curvature (its expectation, if asked). Returns the log likelihood
    without the terms that are free of the predictor. */
 static LEVEL_TARGET double AT_LEVEL(glm_terms)(
-    RowTile *tile, int family, double dispersion, int expected
+    RowTile *tile, int family, double dispersion, double power, int expected
 ) {
     const Lanes zero = lanes_of(0), one = lanes_of(1);
     const double size = 1 / dispersion;
@@ -36,6 +36,12 @@ static LEVEL_TARGET double AT_LEVEL(glm_terms)(
             Lanes ratio = y * lanes_exp(-eta);
             weight *= size;
             value = -eta - ratio, slope = ratio - 1, curvature = expected ? one : ratio;
+        } else if (family == GLM_TWEEDIE) {
+            Lanes falling = y * lanes_exp((1 - power) * eta), rising = lanes_exp((2 - power) * eta);
+            weight *= size;
+            value = falling * (1 / (1 - power)) - rising * (1 / (2 - power));
+            slope = falling - rising;
+            curvature = expected ? rising : (power - 1) * falling + (2 - power) * rising;
         } else {
             /* A negative binomial count is y successes in y + 1/phi trials, at odds phi mu. */
             Lanes logit = eta + shift, failures = is_count ? lanes_of(size) : 1 - y;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "bits.h"
 #include "packing.h"
 
 #if defined(__GNUC__)
@@ -47,9 +48,13 @@ SIMD_INLINE void clear_lanes(QueryLanes *lanes) { *lanes = (QueryLanes){{0}}; }
 SIMD_INLINE uint16_t high_product(uint16_t a, uint16_t b) { return (uint32_t)a * b >> 16; }
 
 /* Asks for the first cache lines of a row, after which the processor follows by itself. */
-SIMD_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
-    const uintptr_t start = (uintptr_t)rows->columns + rows->offsets[row] * sizeof(int32_t);
+SIMD_INLINE void prefetch_entries(const SparseRows *rows, int64_t first) {
+    const uintptr_t start = (uintptr_t)rows->columns + first * sizeof(int32_t);
     for (int line = 0; line < 3; line++) prefetch_line((const void *)(start + 64 * line));
+}
+
+SIMD_INLINE void prefetch_row(const SparseRows *rows, int64_t row) {
+    prefetch_entries(rows, rows->offsets[row]);
 }
 
 /* Asks for the rows that a loop over `users` will reach soon. */
@@ -61,7 +66,7 @@ SIMD_INLINE void prefetch_rows(
     prefetch_row(rows, users[position + ROWS_AHEAD]);
 }
 
-/* sums[b] += votes[i] · t for each target b of each user i, rounded up; clears the votes. */
+/* sums[b] += votes[k] · t for each target b of each users[k], rounded up; clears the votes. */
 SIMD_INLINE void add_lane_votes_body(
     const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count,
     QueryLanes *sums
@@ -70,11 +75,10 @@ SIMD_INLINE void add_lane_votes_body(
     const double *trends = targets->values;
     for (int64_t k = 0; k < count; k++) {
         prefetch_rows(targets, users, k, count);
-        if (k + ROWS_AHEAD < count) prefetch_line(votes + users[k + ROWS_AHEAD]);
         QueryLanes vote; /* by lane, as gcc would copy the struct in halves and wait for them */
-        for (int lane = 0; lane < QUERY_LANES; lane++) vote.lane[lane] = votes[users[k]].lane[lane];
+        for (int lane = 0; lane < QUERY_LANES; lane++) vote.lane[lane] = votes[k].lane[lane];
         const int64_t start = targets->offsets[users[k]], end = targets->offsets[users[k] + 1];
-        clear_lanes(votes + users[k]);
+        clear_lanes(votes + k);
         if (!trends) {
             NOT_UNROLLED for (int64_t entry = start; entry < end; entry++) {
                 uint16_t *sum = sums[items[entry]].lane;
@@ -91,12 +95,35 @@ SIMD_INLINE void add_lane_votes_body(
     }
 }
 
-/* Positive floats order as their bits do. Comparing them as floats gives slow masked stores. */
-SIMD_INLINE int32_t float_bits(float number) {
-    int32_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    return bits;
+/* Each user's mean of sums[b] · scales[b] over their row. A scale has 8 significant bits, so every
+   product is exact, and one lane alone gives the same bits on any processor. */
+SIMD_INLINE void average_lanes_body(
+    const SparseRows *rows, const float *scales, const int32_t *users, int64_t count,
+    const QueryLanes *sums, LaneScores *__restrict means_out
+) {
+    const int32_t *items = rows->columns;
+    const int64_t last = rows->offsets[rows->count] - 1;
+    for (int64_t k = 0; k < count; k++) {
+        prefetch_rows(rows, users, k, count);
+        const int64_t start = rows->offsets[users[k]], end = rows->offsets[users[k] + 1];
+        const int64_t ahead = k + 1 < count ? rows->offsets[users[k + 1]] - start : 0;
+        float total[QUERY_LANES] = {0};
+        NOT_UNROLLED for (int64_t entry = start; entry < end; entry++) {
+            const int32_t next = items[entry + ahead < last ? entry + ahead : last];
+            prefetch_line(sums + next);
+            prefetch_line(scales + next);
+            const uint16_t *sum = sums[items[entry]].lane;
+            const float scale = scales[items[entry]];
+            for (int lane = 0; lane < QUERY_LANES; lane++) total[lane] += sum[lane] * scale;
+        }
+        const float share = 1.f / (end > start ? end - start : 1);
+        for (int lane = 0; lane < QUERY_LANES; lane++)
+            means_out[k].lane[lane] = total[lane] * share;
+    }
 }
+
+/* Positive floats order as their bits do. Comparing them as floats gives slow masked stores. */
+SIMD_INLINE int32_t float_bits(float number) { return (int32_t)bits_of_float(number); }
 
 /* Raises each lane's leader to the lane's score for one item, in units of its sums. */
 SIMD_INLINE void raise_leaders_body(
@@ -166,6 +193,10 @@ SIMD_INLINE uint32_t lanes_above_baseline(const QueryLanes *sums, const QueryLan
         const SparseRows *targets, const int32_t *users, QueryLanes *votes, int64_t count, \
         QueryLanes *sums \
     ) { add_lane_votes_body(targets, users, votes, count, sums); } \
+    target static void average_lanes_##level( \
+        const SparseRows *rows, const float *scales, const int32_t *users, int64_t count, \
+        const QueryLanes *sums, LaneScores *means \
+    ) { average_lanes_body(rows, scales, users, count, sums, means); } \
     target static void raise_leaders_##level( \
         const QueryLanes *sums, const LaneScores *masses, float base_rate, float scale, \
         LaneScores *leaders \
@@ -208,6 +239,7 @@ DEFINE_VOTE_LOOPS(avx512, TARGET_AVX512, avx2)
 #endif
 
 #define add_lane_votes VOTE_LOOP(add_lane_votes)
+#define average_lanes VOTE_LOOP(average_lanes)
 #define raise_leaders VOTE_LOOP(raise_leaders)
 #define rank_leaders VOTE_LOOP(rank_leaders)
 #define drain_lanes VOTE_LOOP(drain_lanes)
