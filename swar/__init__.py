@@ -15,9 +15,9 @@ if find_spec("swar._core") is None:
 if TYPE_CHECKING:
     from swar._config import show_config as show_config
     from swar._data.attributes import Attributes as Attributes
+    from swar._data.baskets import read_baskets as read_baskets
     from swar._data.interactions import Interactions as Interactions
     from swar._data.reading import read_attributes as read_attributes
-    from swar._data.reading import read_baskets as read_baskets
     from swar._data.reading import read_log as read_log
     from swar._evaluation.comparison import compare as compare
     from swar._evaluation.comparison import evaluate as evaluate
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from swar._models.baselines import ItemCF as ItemCF
     from swar._models.baselines import Popularity as Popularity
     from swar._models.baselines import UserCF as UserCF
+    from swar._models.indexing import build_index as build_index
     from swar._models.loading import load as load
     from swar._models.rule_recommender import RuleRecommender as RuleRecommender
     from swar._paper.experiments import plot_adjustment as plot_adjustment
@@ -46,12 +47,14 @@ _MODULES = {
     "_config": ("show_config",),
     "_data.attributes": ("Attributes",),
     "_data.interactions": ("Interactions",),
-    "_data.reading": ("read_attributes", "read_baskets", "read_log"),
+    "_data.baskets": ("read_baskets",),
+    "_data.reading": ("read_attributes", "read_log"),
     "_evaluation.comparison": ("compare", "evaluate"),
     "_evaluation.plots": ("plot_comparison", "plot_explanation"),
     "_evaluation.splitting": ("split_last", "split_random", "split_rolling", "split_time"),
     "_models.base": ("Recommender",),
     "_models.baselines": ("ItemCF", "Popularity", "UserCF"),
+    "_models.indexing": ("build_index",),
     "_models.loading": ("load",),
     "_models.rule_recommender": ("RuleRecommender",),
     "_paper.experiments": ("plot_adjustment",),

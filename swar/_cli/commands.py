@@ -6,6 +6,7 @@ import shlex
 import sys
 from argparse import Namespace
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ from swar._evaluation.judging import candidate_ids
 from swar._evaluation.metrics import DEFAULT_METRICS, parse_metrics
 from swar._evaluation.report import LEVEL, SAMPLE_USERS, write_report
 from swar._models.fitting import fitted_state
+from swar._models.indexing import DEFAULT_MEMORY_LIMIT, index_log
 from swar._paper.experiments import paper_methods
 from swar._paper.nameling import METRIC, PUBLISHED, TARGET_EVENT
 from swar._scoring.antecedents import as_text
@@ -62,7 +64,7 @@ def demo(args: Namespace) -> None:
     best = model.recommend(user, n=5)
     _show("The rules recommend:", best[["rank", "item", "score"]])
     first = best["item"].iloc[0]
-    _show(f"These rules add up to the score of {first}:", as_text(model.explain(user, first)))
+    _show(f"These rules add up to the score of {first}:", model.explain(user, first, plain=True))
 
 
 def _show(title: str, table: pd.DataFrame) -> None:
@@ -70,6 +72,10 @@ def _show(title: str, table: pd.DataFrame) -> None:
 
 
 def recommend(args: Namespace) -> None:
+    if inputs.writes_folder(args):
+        inputs.refuse(args, ["history", "raw"], "to a folder of parts")
+    else:
+        inputs.refuse(args, ["overwrite"], "unless -o names a folder, such as lists/")
     model, schema = placements.fitted_model(args)
     options = {
         "items": inputs.read_candidates(args, schema),
@@ -87,11 +93,18 @@ def recommend(args: Namespace) -> None:
     if args.candidates:
         inputs.refuse(args, ["items"], "with --candidates")
         options["items"] = inputs.read_pairs(args, args.candidates, schema)
+        inputs.check_matches(
+            options["items"]["item"].dropna().unique().tolist(), schema, args.candidates
+        )
     users = inputs.read_users(args, schema)
     with cluster_client(args) as client:
-        batches: Any = model.recommend_batches(users, client=client, **options)
+        options["client"] = client
+        if inputs.writes_folder(args):
+            model.write_recommendations(args.output, users, overwrite=args.overwrite, **options)
+            return
+        batches: Any = model.recommend_batches(users, plain=True, **options)
         with closing(batches):
-            write_table(map(as_text, batches), args.output, raw=args.raw)
+            write_table(batches, args.output, raw=args.raw)
 
 
 def score(args: Namespace) -> None:
@@ -109,20 +122,30 @@ def score(args: Namespace) -> None:
 
 def similar(args: Namespace) -> None:
     model, schema = placements.fitted_model(args)
-    lists = model.similar_items(
-        args.item and inputs.typed(schema.items, args.item),
-        candidates=inputs.read_candidates(args, schema),
-        exclude=inputs.read_exclusions(args, schema),
-        **given(args, ["n", "sort_by", "on_unknown"]),
-    )
+    with cluster_client(args) as client:
+        lists = model.similar_items(
+            args.item and inputs.typed(schema.items, args.item),
+            candidates=inputs.read_candidates(args, schema),
+            exclude=inputs.read_exclusions(args, schema),
+            client=client,
+            **given(args, ["n", "sort_by", "on_unknown"]),
+        )
     _write(args, lists)
 
 
 def fit(args: Namespace) -> None:
     model, _ = placements.fitted_model(args)
     model.save(args.output)
-    log = as_interactions(fitted_state(model).indexer.log)
-    print(f"saved {model!r} of {log!r} to {args.output}", file=sys.stderr)
+    state = fitted_state(model)
+    log = args.source if state.mapped else repr(as_interactions(state.indexer.log))
+    print(f"saved {model!r} of {log} to {args.output}", file=sys.stderr)
+
+
+def index(args: Namespace) -> None:
+    model = inputs.described_model(args)
+    read = partial(placements.log_and_tables, args, model)
+    index_log(read, args.output, model, args.memory_limit or DEFAULT_MEMORY_LIMIT)
+    print(f"indexed {args.source} for {model!r} in {args.output}", file=sys.stderr)
 
 
 def evaluate(args: Namespace) -> None:
@@ -130,8 +153,8 @@ def evaluate(args: Namespace) -> None:
     if args.report and Path(args.report).suffix.lower() not in REPORT_SUFFIXES:
         raise ValueError(f"--report {args.report} must end in .html")
     metrics = parse_metrics(args.metrics or DEFAULT_METRICS)
-    model, log = inputs.model_and_log(args)
-    tables = placements.read_tables(args, log, model)
+    model = inputs.described_model(args)
+    log, tables = placements.log_and_tables(args, model)
     items = candidate_ids(inputs.read_candidates(args, tables.widened(log.schema)))
     folds = placements.test_folds(args, log, model.target_events, items, tables)
     folds = [fold.limited_to(items) for fold in folds]
@@ -161,7 +184,7 @@ def evaluate(args: Namespace) -> None:
 
 
 def tune(args: Namespace) -> None:
-    log, fixed = inputs.read_log(args, args.source), model_options(args)
+    log, fixed = inputs.read_log(args, args.source, *args.more), model_options(args)
     attributes = placements.read_attributes(args, log)
     search = given(args, ["metric", "validation", "budget", "exclude_seen"])
     if args.validation == "rolling":

@@ -77,6 +77,7 @@ MODEL_FLAGS: dict[str, dict[str, Any]] = {
     "vote_penalty": _number("discounts neighbours with many items"),
     "popularity_penalty": _number("discounts popular items"),
     "crowding_penalty": _number("discounts neighbours who all vote for the same items"),
+    "crowding_sample": _count("estimates that from so many items of each, which is quicker"),
     "base_rate": _number("takes off this share of the votes expected by chance"),
     "max_neighbors": _count("only the heaviest neighbours vote"),
     "half_life": _number("a history fades by half in so many of its times"),
@@ -119,9 +120,10 @@ def add_source(parser: ArgumentParser, *, or_model: bool = True) -> None:
     parser.add_argument(
         "source",
         metavar="LOG_OR_MODEL" if or_model else "LOG",
-        help="a table of events (CSV, TSV, Parquet, JSON Lines, xlsx)"
-        + (", or a model that fit or tune saved" if or_model else ""),
+        help="a table of events (CSV, TSV, Parquet, JSON Lines, xlsx), or a folder of them"
+        + (", or a saved model or index" if or_model else ""),
     )
+    parser.add_argument("more", nargs="*", default=[], metavar="LOG", help="further parts of a log")
     group = parser.add_argument_group("the log's columns")
     for role, help in COLUMNS.items():
         group.add_argument(f"--{role}-col", metavar="C", help=help)

@@ -1,7 +1,8 @@
 """The logs, models and lists of ids that flags name."""
 
+import os
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from swar._cli.flags import COLUMNS, METHODS, given, model_options, number_or_te
 from swar._common.cli import table_options
 from swar._common.formats import EXCEL_SUFFIXES, PARQUET_SUFFIXES, Notation
 from swar._common.frames import listed, matching_columns
+from swar._common.generations import has_generations
 from swar._common.model_file import is_model_file
 from swar._common.options import flag
 from swar._common.output import check_table_format
-from swar._common.paths import check_not_input, check_writable
-from swar._common.tables import Table, read_table
+from swar._common.paths import check_folder, check_not_input, check_writable
+from swar._common.tables import read_table
+from swar._common.tables.table import Table
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Ids
 from swar._data.interactions import as_log
@@ -43,7 +46,11 @@ def refuse(args: Namespace, names: Iterable[str], reason: str) -> None:
 def check_outputs(args: Namespace) -> None:
     """Before the work, not after it. Only a saved model may be replaced, and only by a model."""
     inputs = [*given(args, INPUT_FLAGS).values(), *getattr(args, "lists", ())]
+    inputs += getattr(args, "more", ())
     outputs = given(args, ["output", "trials", "plot", "report", "per_user"])
+    if writes_folder(args):
+        check_folder(args.output)
+        check_not_input(outputs.pop("output"), *inputs)
     if len(set(map(check_writable, outputs.values()))) < len(outputs):
         raise ValueError(f"{' and '.join(map(flag, outputs))} name the same file")
     for name, path in outputs.items():
@@ -54,25 +61,38 @@ def check_outputs(args: Namespace) -> None:
             check_not_input(path, *inputs)
 
 
-def read_log(args: Namespace, path: str) -> Log:
-    if is_model_file(path):
-        raise ValueError(f"{path} is a saved model, but a log is needed here")
+def writes_folder(args: Namespace) -> bool:
+    if args.command != "recommend" or not args.output:
+        return args.command == "index"
+    return args.output.endswith(("/", os.sep)) or Path(args.output).expanduser().is_dir()
+
+
+def is_saved(path: str) -> bool:
+    return is_model_file(path) or has_generations(path)
+
+
+def read_log(args: Namespace, path: str, *more: str) -> Log:
+    for saved in filter(is_saved, (path, *more)):
+        raise ValueError(f"{saved} is a saved model, but a log is needed here")
     if args.baskets:
-        refuse(args, [*COLUMN_FLAGS, "decimal", "time_format"], "to --baskets")
+        refuse(args, [*COLUMN_FLAGS, "decimal", "time_format", "quote", "escape"], "to --baskets")
         if args.skip:
             raise ValueError("--skip does not apply to --baskets")
+        if more:
+            raise ValueError("--baskets reads one file")
         return as_log(swar.read_baskets(path, sep=args.sep, encoding=args.encoding))
     columns = {
         name.removesuffix("_col"): value for name, value in given(args, COLUMN_FLAGS).items()
     }
-    return as_log(swar.read_log(path, **columns, **table_options(args)))
+    return as_log(swar.read_log([path, *more], **columns, **table_options(args)))
 
 
-def model_and_log(args: Namespace) -> tuple[Recommender, Log]:
-    """The model that the flags describe, and its log. Only a saved model comes fitted."""
-    saved = is_model_file(args.source)
-    if saved:
+def described_model(args: Namespace) -> Recommender:
+    """The model that the flags describe. One that is the source comes fitted as it was saved."""
+    if is_saved(args.source):
         refuse(args, ["method", "like"], "to a saved model")
+        if args.more:
+            raise ValueError(f"{args.source} is a saved model, so {args.more[0]} cannot join it")
         if not given(args, ["test", "recent"]):
             _refuse_log_flags(args)
         model = swar.load(args.source)
@@ -80,8 +100,13 @@ def model_and_log(args: Namespace) -> tuple[Recommender, Log]:
         model = swar.load(args.like)
     else:
         model = getattr(swar, METHODS[getattr(args, "method", None) or "rules"])()
-    model.set_params(**{"n_jobs": None, **model_options(args)})
-    return model, fitted_state(model).indexer.log if saved else read_log(args, args.source)
+    return model.set_params(**{"n_jobs": None, **model_options(args)})
+
+
+def source_log(args: Namespace, model: Recommender) -> Log:
+    if is_saved(args.source):
+        return fitted_state(model).indexer.log
+    return read_log(args, args.source, *args.more)
 
 
 def _refuse_log_flags(args: Namespace) -> None:
@@ -118,19 +143,35 @@ def read_candidates(args: Namespace, schema: Schema) -> list[Any] | None:
     if args.items is None:
         refuse(args, ["items_col"], "without --items")
         return None
-    table = read_side_table(args, args.items)
+    table = read_side_table(args, args.items, [(args.items_col, "text")] * bool(args.items_col))
     column = table.find(args.items_col) if args.items_col else _id_column(args, table, "item")
     items = _listed_ids(table, column, schema.items, args.items)
-    if not schema.items.mask(items).any():
-        warn(f"none of the items in {args.items} is in the log")
+    check_matches(items, schema, args.items)
     return items
+
+
+def check_matches(items: list[Any], schema: Schema, path: str) -> None:
+    _check_filled(items, path)
+    if not schema.items.mask(items).any():
+        raise ValueError(
+            f"none of the items in {path} is in the log: it has {listed(items[:3])}, and the "
+            f"log has {listed(schema.items.values[:3].tolist())}"
+        )
 
 
 def read_users(args: Namespace, schema: Schema) -> list[Any] | None:
     if args.users is None:
         return None if args.user is None else typed(schema.users, args.user)
     table = read_side_table(args, args.users)
-    return _listed_ids(table, _id_column(args, table, "user"), schema.users, args.users)
+    users = _listed_ids(table, _id_column(args, table, "user"), schema.users, args.users)
+    _check_filled(users, args.users)
+    return users
+
+
+def _check_filled(rows: Sized, path: str) -> None:
+    """An export that failed must not empty the result of the run before."""
+    if not len(rows):
+        raise ValueError(f"{path} has no rows")
 
 
 def read_exclusions(args: Namespace, schema: Schema) -> Any:
@@ -154,23 +195,32 @@ def _is_empty_file(path: str) -> bool:
 
 
 def read_pairs(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
-    return _pairs(args, read_side_table(args, path), schema, path)
+    pairs = _pairs(args, read_side_table(args, path), schema, path)
+    _check_filled(pairs, path)
+    return pairs
 
 
 def read_lists(args: Namespace, path: str, schema: Schema) -> pd.DataFrame:
-    table = read_side_table(args, path)
+    table = read_side_table(args, path, [("rank", "values")])
     return _pairs(args, table, schema, path).assign(rank=table.numbers("rank"))
 
 
-def read_side_table(args: Namespace, path: str, **options: Any) -> Table:
+def read_side_table(args: Namespace, path: str, columns: Any = (), **options: Any) -> Table:
+    """With these columns, and those of users and items that it has."""
     is_text = Path(path).suffix.lower() not in EXCEL_SUFFIXES + PARQUET_SUFFIXES
-    return read_table(path, encoding=args.encoding if is_text else None, **options)
+    ids = [name for role in ("user", "item") for name in _id_names(args, role)]
+    encoding = args.encoding if is_text else None
+    return read_table(path, columns, optional=ids, encoding=encoding, **options)
+
+
+def _id_names(args: Namespace, role: str) -> list[str]:
+    """The log's name for the role, and the default name."""
+    return list(filter(None, [getattr(args, f"{role}_col") if args.header else None, role]))
 
 
 def _id_column(args: Namespace, table: Table, role: str) -> str | None:
-    """The column with the log's name for the role, or with the default name."""
-    names = [getattr(args, f"{role}_col") if args.header else None, role]
-    matches = [match for name in names if name for match in matching_columns(table.columns, name)]
+    names = _id_names(args, role)
+    matches = [match for name in names for match in matching_columns(table.columns, name)]
     return matches[0] if matches else None
 
 

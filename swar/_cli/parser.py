@@ -57,7 +57,8 @@ def _recommend(parser: ArgumentParser) -> None:
     flags.add_max_per(parser)
     flags.add_on_unknown(parser, "a user")
     flags.add_model_choice(parser)
-    add_output_options(parser)
+    add_output_options(parser, ", or a folder/ for Parquet parts, whose job resumes")
+    parser.add_argument("--overwrite", action="store_true", help="replace another job's parts")
     add_parallel_options(parser)
 
 
@@ -86,13 +87,21 @@ def _similar(parser: ArgumentParser) -> None:
     flags.add_on_unknown(parser, "an item")
     flags.add_model_flags(parser, ["target_events", "adjustment"])
     add_output_options(parser)
-    add_parallel_options(parser, scheduler=False)
+    add_parallel_options(parser)
 
 
 def _fit(parser: ArgumentParser) -> None:
     """fit a model and save it"""
     flags.add_source(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="where to save it")
+    flags.add_model_choice(parser)
+
+
+def _index(parser: ArgumentParser) -> None:
+    """index a log of any size, for the other commands to map and not fit again"""
+    flags.add_source(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="INDEX", help="its folder")
+    parser.add_argument("--memory-limit", metavar="SIZE", help="(default: 2GB)")
     flags.add_model_choice(parser)
 
 
@@ -205,6 +214,7 @@ COMMANDS = {
     "score": (_score, "LOG_OR_MODEL --pairs FILE"),
     "similar": (_similar, "LOG_OR_MODEL"),
     "fit": (_fit, "LOG_OR_MODEL -o MODEL"),
+    "index": (_index, "LOG_OR_MODEL -o INDEX"),
     "evaluate": (_evaluate, "LOG_OR_MODEL"),
     "tune": (_tune, "LOG"),
     "explain": (_explain, "LOG_OR_MODEL (--user ID | --history ITEM ...) --item ID"),

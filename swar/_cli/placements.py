@@ -7,13 +7,13 @@ import numpy as np
 
 import swar
 from swar._cli import inputs
-from swar._cli.flags import ATTRIBUTE_KINDS, given, number_or_text
-from swar._common.model_file import is_model_file
+from swar._cli.flags import ATTRIBUTE_KINDS, MODEL_FLAGS, given, number_or_text
+from swar._common.generations import has_generations
 from swar._data.attribute_table import NO_TABLES, SideTables
 from swar._data.attributes import side_tables
 from swar._data.interactions import as_interactions, as_log
 from swar._data.log import Log
-from swar._data.reading import table_attributes
+from swar._data.reading import attribute_columns, table_attributes
 from swar._data.schema import Schema
 from swar._evaluation.folds import Fold, by_basket, by_new_items, by_session, given_folds
 from swar._evaluation.splitting import seeded_generator
@@ -31,15 +31,20 @@ SPLIT_FLAGS = {
 
 
 def fitted_model(args: Namespace) -> tuple[Recommender, Schema]:
-    model, log = inputs.model_and_log(args)
-    fit_tables(model, log, read_tables(args, log, model))
+    model = inputs.described_model(args)
+    is_changed = any(
+        name in MODEL_FLAGS or "_attributes" in name for name in given(args, vars(args))
+    )
+    if is_changed or not has_generations(args.source):
+        fit_tables(model, *log_and_tables(args, model))
     return model, fitted_state(model).index.schema
 
 
-def read_tables(args: Namespace, log: Log, model: Recommender) -> SideTables:
+def log_and_tables(args: Namespace, model: Recommender) -> tuple[Log, SideTables]:
     """A saved model keeps its own attributes unless a flag names others."""
-    own = fitted_state(model).indexer.tables if is_model_file(args.source) else NO_TABLES
-    return side_tables(**read_attributes(args, log)).or_else(own)
+    log = inputs.source_log(args, model)
+    own = fitted_state(model).indexer.tables if inputs.is_saved(args.source) else NO_TABLES
+    return log, side_tables(**read_attributes(args, log)).or_else(own)
 
 
 def read_attributes(args: Namespace, log: Log) -> dict[str, Any]:
@@ -51,14 +56,14 @@ def read_attributes(args: Namespace, log: Log) -> dict[str, Any]:
         if path is None:
             inputs.refuse(args, names.values(), f"without --{role}-attributes")
             continue
-        table = inputs.read_side_table(args, path, decimal=args.decimal, lists=True)
-        found[f"{role}s"] = table_attributes(
-            table,
-            getattr(args, names["id"]) or inputs.needed_column(args, table, role, path),
-            getattr(args, names["weight"]),
-            {kind: getattr(args, names[kind]) for kind in ATTRIBUTE_KINDS},
-            None if ids.is_text else number_or_text,
-        )
+        id, weight = getattr(args, names["id"]), getattr(args, names["weight"])
+        kinds = {kind: getattr(args, names[kind]) for kind in ATTRIBUTE_KINDS}
+        used, rest = attribute_columns(weight, kinds)
+        used += [(id, "text")] * bool(id)
+        table = inputs.read_side_table(args, path, used, rest=rest, decimal=args.decimal)
+        id = id or inputs.needed_column(args, table, role, path)
+        typed = None if ids.is_text else number_or_text
+        found[f"{role}s"] = table_attributes(table, id, weight, kinds, typed)
     return found
 
 
@@ -74,7 +79,9 @@ def read_later_log(args: Namespace, path: str | None, schema: Schema) -> Log | N
 
 def read_boost(args: Namespace, schema: Schema) -> dict[Any, float] | None:
     if args.boosts is not None:
-        table = inputs.read_side_table(args, args.boosts, decimal=args.decimal)
+        table = inputs.read_side_table(
+            args, args.boosts, [("boost", "values")], decimal=args.decimal
+        )
         items = table.text(inputs.needed_column(args, table, "item", args.boosts))
         pairs = list(zip(items.dropna(), table.numbers("boost")[items.notna()], strict=True))
     elif (pairs := args.boost) is None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from swar._common.frames import is_frame, listed, to_pandas
+from swar._common.frames import SAVED_INDEX, is_frame, listed, to_pandas
 from swar._common.warning import warn
 from swar._data.attribute_table import MAX_WEIGHT, AttributeTable, SideTables
 from swar._data.ids import MISSING, IdColumn, Ids
@@ -98,6 +98,7 @@ class Attributes:
         kinds = {"columns": columns, "numeric": numeric, "text": text}
         if all(names is None for names in kinds.values()):
             unused = [ids.name, None if weights is None else weights.name]
+            unused += [name for name in table.columns if SAVED_INDEX.fullmatch(str(name))]
             kinds["columns"] = [name for name in table.columns if name not in unused]
         counts = None if weights is None else _checked_weights(weights)
         named = [(kind, column(kind, name)) for kind in kinds for name in name_list(kinds[kind])]
@@ -107,7 +108,11 @@ class Attributes:
         ]
         if not parts:
             raise ValueError("there is no column of attributes; name one in columns=")
-        return cls(reduce(AttributeTable.concat, parts))
+        while parts[1:]:  # in pairs, since one by one copies the first columns again and again
+            parts = [
+                reduce(AttributeTable.concat, parts[at : at + 2]) for at in range(0, len(parts), 2)
+            ]
+        return cls(parts[0])
 
     def __repr__(self) -> str:
         owners, columns = self._table.owner.ids, self._table.column.ids

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from swar._common.frames import is_frame, listed
+from swar._common.interrupts import interruptibly, sorted_places, stable_order
+from swar._common.packed import PackedTexts
+from swar._common.warning import warn
 
 Id = str | int | float | np.integer | np.floating
 IdsLike = Id | Iterable[Id]  # one or many
@@ -20,6 +25,8 @@ Codes = NDArray[np.int32]
 
 MISSING = -1
 MAX_IDS = 2**31 - 2
+FEW_SHARE = 4  # for more than one id in so many, it pays to unpack them all once
+WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
 
 
 def id_array(values: Any, role: str) -> np.ndarray:
@@ -57,12 +64,14 @@ def _text_or_numbers(array: np.ndarray, role: str) -> np.ndarray:
     kind = pd.api.types.infer_dtype(array, skipna=False)
     if kind in ("string", "empty"):
         return array
+    if kind == "decimal" and all(value.is_finite() and value == int(value) for value in array):
+        array, kind = np.array([int(value) for value in array], object), "integer"
     if kind == "integer":
-        low, high = array.min(), array.max()
         for dtype in (np.int64, np.uint64):
-            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            if np.iinfo(dtype).min <= array.min() and array.max() <= np.iinfo(dtype).max:
                 return array.astype(dtype)
-        raise ValueError(f"{role} ids from {low} to {high} do not fit 64 bits; pass them as text")
+    if kind == "integer" or all(isinstance(value, UUID) for value in array):
+        return np.array([str(value) for value in array], object)  # NumPy has no type for them
     if kind in ("floating", "mixed-integer-float", "decimal"):
         return array.astype(np.float64)
     examples = {type(value).__name__: value for value in array}
@@ -91,13 +100,14 @@ def _widen_numbers(array: np.ndarray, role: str) -> np.ndarray:
 class Ids:
     """Distinct ids in ascending order. An id's code is its position."""
 
-    values: np.ndarray
+    values: Any  # an array; in a mapped index, texts are PackedTexts
     role: str
 
     def __post_init__(self) -> None:
         if len(self.values) > MAX_IDS:
             raise ValueError(f"{len(self.values):,} {self.role} ids; the limit is {MAX_IDS:,}")
-        self.values.flags.writeable = False
+        if isinstance(self.values, np.ndarray):
+            self.values.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -115,9 +125,26 @@ class Ids:
         if not len(self) or not len(wanted):
             return np.full(len(wanted), MISSING, np.int32)
         known, wanted = self._comparable(wanted)
-        codes = known.searchsorted(wanted).astype(np.int32)
-        codes[known.take(codes, mode="clip") != wanted] = MISSING
+        codes = sorted_places(known, wanted).astype(np.int32)
+        unknown = known.take(codes, mode="clip") != wanted
+        if self.is_text and self.role in ("user", "item") and unknown.any():
+            self._check_spelling(wanted, unknown)
+        codes[unknown] = MISSING
         return codes
+
+    def _check_spelling(self, wanted: np.ndarray, unknown: NDArray[np.bool_]) -> None:
+        """pandas writes 17850 as 17850.0 in a column with gaps. Where ids are found only in their
+        other spelling, the two sides mean the same ids."""
+        if any(map(WHOLE_NUMBER.fullmatch, wanted[~unknown])):
+            return
+        given = list(filter(WHOLE_NUMBER.fullmatch, wanted[unknown]))
+        twins = np.array([id[:-2] if id.endswith(".0") else id + ".0" for id in given], object)
+        found = self.values.take(sorted_places(self.values, twins), mode="clip") == twins
+        if found.any():
+            raise ValueError(
+                f"{self.role} {given[found.argmax()]!r} is unknown, but there is "
+                f"{twins[found][0]!r}; ids are text, so write them alike everywhere"
+            )
 
     def known_codes(self, wanted: Any) -> Codes:
         """As `lookup`, but an unknown id raises."""
@@ -133,7 +160,19 @@ class Ids:
 
     def take(self, codes: np.ndarray) -> Any:
         """The ids of valid codes, as an array that a pandas frame takes without conversion."""
+        if isinstance(self.values, PackedTexts) and len(codes) * FEW_SHARE < len(self):
+            return pd.Index(np.append(self.values.take(codes), "")).values[:-1]  # text even if none
         return self._pandas_text.take(codes) if self.is_text else self.values[codes]
+
+    def warn_of_spellings(self) -> None:
+        """The marks that pandas and spreadsheets leave on ids that they took for numbers."""
+        text = "\n".join(["", *self.values.tolist(), ""]) if self.is_text else ""
+        if "E+" in text and (rounded := re.search(r"\n(\d\.\d+E\+\d\d)\n", text)):
+            warn(f"{self.role} ids such as {rounded[1]!r} were rounded, and may stand for several")
+        floats = re.findall(r"\n(-?\d+)\.0(?=\n)", text) if ".0\n" in text else []
+        if twins := set(floats) and set(floats).intersection(self.values):
+            id = min(twins)
+            warn(f"{self.role} ids such as {id!r} and '{id}.0' count as different {self.role}s")
 
     def union(self, other: Ids) -> Ids:
         if not len(self) or not len(other):
@@ -142,12 +181,12 @@ class Ids:
         if not len(added):
             return self
         known, added = self._comparable(added)
-        merged = np.insert(known, known.searchsorted(added), added)
+        merged = np.insert(known, sorted_places(known, added), added)
         return Ids(id_array(merged, self.role), self.role)
 
     @cached_property
     def _pandas_text(self) -> Any:
-        return pd.Index(self.values).values
+        return pd.Index(np.asarray(self.values)).values
 
     def _comparable(self, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if other.dtype == self.values.dtype:
@@ -181,7 +220,7 @@ class IdColumn:
             return cls.from_positions(column.to_numpy(), role)
         else:
             try:
-                codes, distinct = pd.factorize(column)
+                codes, distinct = interruptibly(len(column), pd.factorize, column)
             except (TypeError, NotImplementedError) as error:
                 raise TypeError(f"{role} ids must be text or numbers: {error}") from None
         used = _used_codes(codes, len(distinct))
@@ -189,7 +228,7 @@ class IdColumn:
         if values.dtype == object:
             filled = values != ""
             used, values = used[filled], values[filled]
-        order = np.argsort(values, kind="stable")
+        order = stable_order(values)
         return cls(Ids(values[order], role), _renumber(codes, used[order], len(distinct)))
 
     @classmethod
@@ -243,6 +282,8 @@ def _used_codes(codes: np.ndarray, size: int) -> np.ndarray:
 
 
 def _renumber(codes: np.ndarray, old_codes_in_new_order: np.ndarray, size: int) -> Codes:
+    if np.array_equal(old_codes_in_new_order, np.arange(size)):
+        return codes.astype(np.int32)
     table = np.full(size + 1, MISSING, np.int32)
     table[old_codes_in_new_order] = np.arange(len(old_codes_in_new_order), dtype=np.int32)
     return table[codes]

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from swar._common.frames import Name, find_column, is_frame, matching_columns, to_pandas
+from swar._common.notation import cell_number, decimal_mark
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Id, IdColumn, Ids
 from swar._data.log import Log, warn_of_lookalikes
@@ -93,7 +94,7 @@ class Interactions:
         event : column name, optional
             The column of event types.
         time : column name, optional
-            The column of times: dates, numbers, or text in ISO 8601 or `time_format`.
+            The column of times: dates, numbers, or their text.
         quantity : column name, optional
             A column of numbers. Rows with 0 or less are dropped; the amount is not a weight.
         label : column name, optional
@@ -125,6 +126,8 @@ class Interactions:
         if time is None and time_format is not None:
             raise ValueError("time_format needs a time column; name it with time=")
         users, items = IdColumn.encode(user_ids, "user"), IdColumn.encode(item_ids, "item")
+        users.ids.warn_of_spellings()
+        items.ids.warn_of_spellings()
         quantities = None if quantity is None else column("quantity", quantity)
         kept = _usable_rows(users, items, quantities)
         rows: Any = slice(None)
@@ -298,9 +301,12 @@ def named_column(frame: pd.DataFrame, name: Any, advice: str) -> pd.Series:
 
 
 def numbers_or_nan(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind not in "biuf":
-        column = pd.to_numeric(column.astype(str), errors="coerce")
-    return column.to_numpy(np.float64, na_value=np.nan)
+    """Text is read as in a file."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    codes, texts = pd.factorize(column.astype(str))
+    decimal = decimal_mark([(texts, codes[codes >= 0])])
+    return np.array([*(cell_number(text, decimal) for text in texts), None], np.float64)[codes]
 
 
 def _usable_rows(users: IdColumn, items: IdColumn, quantity: pd.Series | None) -> np.ndarray:

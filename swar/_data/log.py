@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from swar._common.frames import lookalikes
+from swar._common.interrupts import sorted_places
 from swar._common.warning import warn
 from swar._data.ids import MISSING, IdColumn, Ids
 from swar._data.schema import Schema
@@ -87,7 +88,12 @@ class Log:
         users, items = self.user.codes_in(other.user.ids), self.item.codes_in(other.item.ids)
         found = (users != MISSING) & (items != MISSING)
         if found.any():
-            found[found] = np.ravel(other.touched()[users[found], items[found]])
+            # Indexing `touched` would scan a bot's whole row for each of its pairs.
+            held = other.touched().tocoo()
+            keys = np.ravel_multi_index((held.row, held.col), held.shape)
+            wanted = np.ravel_multi_index((users[found], items[found]), held.shape)
+            places = sorted_places(keys, wanted)
+            found[found] = keys.take(places, mode="clip") == wanted
         return found
 
     def has_event(self, events: Any, option: str) -> np.ndarray:
@@ -145,13 +151,8 @@ class Log:
 
 
 def warn_of_lookalikes(events: Ids) -> None:
-    if not events.is_text or not len(events):
-        return
-    folded = pd.Series(events.values).str.normalize("NFKC").str.casefold()
-    folded = folded.str.replace(r"[\s_]|\b-\b|\.$", "", regex=True)
-    lookalikes = events.values[folded.duplicated(keep=False).to_numpy()]
-    if len(lookalikes):
+    if events.is_text and (alike := lookalikes(events.values.tolist())):
         warn(
-            f"event types {lookalikes[:10].tolist()} differ only in case, spaces or punctuation, "
+            f"event types {alike[:10]} differ only in case, spaces or punctuation, "
             "and count as different types"
         )

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-import csv
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from swar._common.formats import SEPARATORS, open_text
+from swar._common.formats import Notation
 from swar._common.paths import PathLike
-from swar._common.tables import SEPARATOR_NAMES, Table, read_table
+from swar._common.tables import Kind, read_table
+from swar._common.tables.folders import JoinedColumn, Part, Paths, merged, parts_of
+from swar._common.tables.table import MissingColumn, Table
 from swar._data.attributes import Attributes, Names, name_list
 from swar._data.interactions import Interactions
 
+KINDS: dict[str, Kind] = {"time": "times", "quantity": "values"}
+
 
 def read_log(
-    path: PathLike,
+    path: Paths,
     *,
     user: str | int = "user",
     item: str | int = "item",
@@ -24,6 +29,8 @@ def read_log(
     quantity: str | int | None = None,
     label: str | int | None = None,
     sep: str | None = None,
+    quote: str | None = None,
+    escape: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     skip: int = 0,
@@ -37,8 +44,9 @@ def read_log(
 
     Parameters
     ----------
-    path : str or path
-        The file, with a row for each event.
+    path : str, path or list of them
+        A file with a row for each event, a folder of such files, or several of either. Folders
+        below a given one that are named as `event=buy` give columns.
     user : str or int, default "user"
         The column of user ids.
     item : str or int, default "item"
@@ -46,19 +54,23 @@ def read_log(
     event : str or int, optional
         The column of event types.
     time : str or int, optional
-        The column of times: dates, numbers, or text in ISO 8601 or `time_format`.
+        The column of times: dates, numbers, or their text.
     quantity : str or int, optional
         A column of numbers. Rows with 0 or less are dropped; the amount is not a weight.
     label : str or int, optional
         The column of display names. An item's most frequent one joins the results.
     sep : str, optional
-        The separator: one character, or "tab". None finds it.
+        The separator, such as ";", "::" or "tab". None finds it.
+    quote : str, optional
+        The quote mark, or "none" if quotes are ordinary text. None is the double quote.
+    escape : str, optional
+        A backslash, if that comes before a quote inside a cell. None is a doubled quote.
     encoding : str, optional
         The text's encoding, such as "cp1252". None is UTF-8.
     decimal : str, optional
-        The decimal mark, "." or ",". With either given, the other may group thousands.
+        The decimal mark, "." or ","; the other may group thousands. None is the one that fits.
     skip : int, default 0
-        The number of lines above the header.
+        The number of lines to pass over. Titles above the named columns need none.
     header : bool, default True
         Whether the file has a header. Without one, the columns are 0, 1 and so on.
     time_format : str, optional
@@ -79,83 +91,67 @@ def read_log(
         raise ValueError(
             "time_format (--time-format) needs a time column; name it with time= (--time-col)"
         )
-    optional = {"event": event, "time": time, "quantity": quantity, "label": label}
-    named = {role: name for role, name in optional.items() if name is not None}
-    table = read_table(
-        path,
+    roles = {
+        "user": user,
+        "item": item,
+        "event": event,
+        "time": time,
+        "quantity": quantity,
+        "label": label,
+    }
+    given = {role: str(name) for role, name in roles.items() if name is not None}
+    read = partial(
+        read_table,
+        columns=[(name, KINDS.get(role, "text")) for role, name in given.items()],
         sep=sep,
+        quote=quote,
+        escape=escape,
         encoding=encoding,
         decimal=decimal,
         skip=skip,
         header=header,
         time_format=time_format,
     )
-    frame, names = _typed_columns(table, {"user": user, "item": item, **named})
-    del table  # its cells take several times the memory of the log
+    parts = merged(parts_of(path, list(given.values())))
+    try:
+        table, given = (read(parts[0]), given) if len(parts) == 1 else _joined(parts, read, given)
+    except MissingColumn as error:
+        role = next(role for role, name in given.items() if name == error.name)
+        raise ValueError(f"{error}. Name the {role} column with {role}= (--{role}-col)") from None
+    frame, names = _typed_columns(table, given)
+    del table
     return Interactions.from_frame(frame, **names)
 
 
-def _typed_columns(table: Table, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _joined(
+    parts: list[Part], read: Callable[[Part], Table], given: dict[str, str]
+) -> tuple[Table, dict[str, str]]:
+    """Each part is read by its own header and types, and the whole takes the first one's names."""
+    columns = {role: JoinedColumn() for role in given}
+    names: dict[str, str] = {}
+    for part in parts:
+        frame, own = _typed_columns(read(part), given)
+        for role in own if len(frame) else ():
+            names.setdefault(role, own[role])
+            columns[role].add(frame[own[role]], f"{part.files[0]}: column {own[role]!r}")
+    if not names:
+        return read(parts[0]), given
+    table = Table("the files", Notation(), list(dict.fromkeys(names.values())))
+    table.read = {table.position(names[role]): columns.pop(role).finish() for role in names}
+    return table, names
+
+
+def _typed_columns(table: Table, given: dict[str, str]) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The columns that are given for each role, and their names in the frame."""
-    names = {role: _find(table, role, name) for role, name in given.items()}
-    readers: dict[str, Any] = {"time": table.times, "quantity": table.numbers}
+    names = {role: table.find(name) for role, name in given.items()}
+    label = partial(table.text, exact=False)
+    readers: dict[str, Any] = {"time": table.times, "quantity": table.numbers, "label": label}
     columns: dict[str, Any] = {}
     for role, name in names.items():
         if name in columns and role != "item":  # one column in two roles, maybe as two types
             names[role] = f"{name}, as the {role}"
         columns[names[role]] = readers.get(role, table.text)(name)
     return pd.DataFrame(columns, copy=False), names
-
-
-def _find(table: Table, role: str, name: object) -> str:
-    try:
-        return table.find(str(name))
-    except ValueError as error:
-        if str(name) in table:
-            raise
-        raise ValueError(f"{error}. Name the {role} column with {role}= (--{role}-col)") from None
-
-
-def read_baskets(
-    path: PathLike, *, sep: str | None = None, encoding: str | None = None
-) -> Interactions:
-    """Read a text file with one basket a line.
-
-    Items are text, and baskets are numbered from 0. Empty lines are skipped.
-
-    Parameters
-    ----------
-    path : str or path
-        The file.
-    sep : str, optional
-        What separates the items. None is the commonest of comma, semicolon, tab and bar in the
-        file, or a space where there is none.
-    encoding : str, optional
-        The text's encoding, such as "cp1252". None is UTF-8.
-
-    Returns
-    -------
-    Interactions
-        The log.
-    """
-    if sep is not None:
-        sep = SEPARATOR_NAMES.get(str(sep), str(sep))
-        if len(sep) != 1 or sep in '"\r\n':
-            raise ValueError(f"sep must be one character, such as ';', or 'tab', not {sep!r}")
-    with open_text(path, encoding) as file:
-        text = file.read()
-    if sep is None:
-        sep = max(filter(text.__contains__, SEPARATORS), key=text.count, default=" ")
-    reader = csv.reader(text.split("\n"), delimiter=sep, skipinitialspace=True, strict=True)
-    try:
-        cells = pd.Series(list(reader), dtype=object).explode().dropna().astype(str).str.strip()
-    except csv.Error as error:
-        raise ValueError(
-            f"cannot read {path}, line {reader.line_num}: {error}; look for a stray quote"
-        ) from error
-    cells = cells[cells != ""]
-    baskets = cells.index.factorize()[0]
-    return Interactions.from_frame(pd.DataFrame({"user": baskets, "item": cells.array}))
 
 
 def read_attributes(
@@ -167,6 +163,8 @@ def read_attributes(
     text: Names | None = None,
     weight: str | int | None = None,
     sep: str | None = None,
+    quote: str | None = None,
+    escape: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     skip: int = 0,
@@ -192,13 +190,17 @@ def read_attributes(
     weight : str or int, optional
         A column of counts, 0 or more, for each row's attributes.
     sep : str, optional
-        The separator: one character, or "tab". None finds it.
+        The separator, such as ";", "::" or "tab". None finds it.
+    quote : str, optional
+        The quote mark, or "none" if quotes are ordinary text. None is the double quote.
+    escape : str, optional
+        A backslash, if that comes before a quote inside a cell. None is a doubled quote.
     encoding : str, optional
         The text's encoding, such as "cp1252". None is UTF-8.
     decimal : str, optional
-        The decimal mark, "." or ",". With either given, the other may group thousands.
+        The decimal mark, "." or ","; the other may group thousands. None is the one that fits.
     skip : int, default 0
-        The number of lines above the header.
+        The number of lines to pass over. Titles above the named columns need none.
     header : bool, default True
         Whether the file has a header. Without one, the columns are 0, 1 and so on.
 
@@ -213,11 +215,31 @@ def read_attributes(
     >>> swar.read_attributes("items.csv", id="sku", numeric=["price"])
     <Attributes of 2 ids: 'price'>
     """
-    table = read_table(
-        path, sep=sep, encoding=encoding, decimal=decimal, skip=skip, header=header, lists=True
-    )
     kinds = {"columns": columns, "numeric": numeric, "text": text}
+    used, rest = attribute_columns(weight, kinds)
+    table = read_table(
+        path,
+        [(str(id), "text"), *used],
+        rest=rest,
+        sep=sep,
+        quote=quote,
+        escape=escape,
+        encoding=encoding,
+        decimal=decimal,
+        skip=skip,
+        header=header,
+    )
     return table_attributes(table, id, weight, kinds)
+
+
+def attribute_columns(weight: object, kinds: dict[str, Any]) -> tuple[list[tuple[str, Kind]], Kind]:
+    """The columns to read beside the ids, and how to read the rest."""
+    used: list[tuple[str, Kind]] = [(str(name), "values") for name in name_list(weight)]
+    for kind, names in kinds.items():
+        used += [
+            (str(name), "values" if kind == "numeric" else "text") for name in name_list(names)
+        ]
+    return used, "text" if all(names is None for names in kinds.values()) else None
 
 
 def table_attributes(

@@ -1,12 +1,12 @@
 """Event times: datetime64[us] (in UTC where a zone was given), int64 or float64."""
 
 from datetime import date, timedelta
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from swar._common.notation import read_dates
 from swar._common.options import check_float
 
 Moment = str | float | date | np.datetime64
@@ -18,7 +18,7 @@ _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def time_array(column: pd.Series, time_format: str | None = None) -> np.ndarray:
-    """A column of dates, ISO 8601 text or numbers as a new array with no gaps."""
+    """A column of dates, their text or numbers as a new array with no gaps."""
     if time_format is not None and not isinstance(time_format, str):
         raise TypeError(f"time_format must be text such as '%d/%m/%Y', not {time_format!r}")
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -35,20 +35,14 @@ def time_array(column: pd.Series, time_format: str | None = None) -> np.ndarray:
         column = column.astype(str).str.removesuffix(".0")  # such as 20240331
     elif kind in ("mixed", "mixed-integer", "boolean"):
         # pandas may take a stray number among dates for nanoseconds since 1970.
-        column = column.map(lambda value: str(value) if isinstance(value, Real) else value)
+        column = column.map(lambda value: value if isinstance(value, date) else str(value))
     if kind.startswith("timedelta"):
         return _number_times(pd.to_timedelta(column).dt.total_seconds(), whole=False)
-    dates = pd.to_datetime(column, format=time_format or "ISO8601", utc=True, errors="coerce")
-    if dates.isna().any():
-        value = column[dates.isna()].iloc[0]
-        advice = "give time_format, such as '%d/%m/%Y %H:%M'"
-        if time_format is None and str(value).replace(".", "", 1).isdigit():
-            advice += ", or make the whole column numbers with pandas.to_numeric"
-        raise ValueError(
-            f"time column {column.name!r} holds {value!r}, which is not "
-            f"{time_format or 'an ISO 8601 date'}; {advice}"
-        )
-    return dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
+    if kind == "datetime64":
+        dates = pd.DatetimeIndex(column)
+        return np.array(dates if dates.tz is None else dates.tz_convert(None), "datetime64[us]")
+    codes, distinct = pd.factorize(column)
+    return read_dates(distinct, time_format, f"time column {column.name!r}")[codes]
 
 
 def _number_times(column: pd.Series, *, whole: bool) -> np.ndarray:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from swar._common.interrupts import interruptibly, stable_order
 from swar._data.attribute_table import AttributeTable
 from swar._data.ids import IdColumn, Ids
 from swar._data.interactions import as_log
@@ -77,7 +78,7 @@ def by_session(log: Log, events: Any) -> Iterator[Fold]:
     """The last users leave training whole."""
     while len(log.user.ids) > 1:
         times = log.time if has_clock(log) else None
-        order = slice(None) if times is None else np.argsort(times, kind="stable")
+        order = slice(None) if times is None else stable_order(times)
         by_start = pd.unique(log.user.codes[order])
         count = min(int(np.ceil(LATE_SHARE * len(by_start))), MAX_SESSIONS)
         late = np.isin(log.user.codes, by_start[-count:])
@@ -121,7 +122,8 @@ def by_basket(log: Log, events: Any) -> Iterator[Fold]:
     if log.time is None:
         raise ValueError("a split by basket needs times, but the log has none; name a time column")
     while log.time is not None and len(log):
-        times, users = pd.Series(log.time).rank(method="dense"), log.user.codes
+        times = interruptibly(len(log), pd.Series(log.time).rank, method="dense")
+        users = log.user.codes
         is_target = log.is_target(events)
         last = times.where(is_target).groupby(users).transform("max")
         held = ((times >= last) & (last > times.groupby(users).transform("min"))).to_numpy()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from swar._common.frames import find_column, to_pandas
+from swar._common.interrupts import interruptibly, stable_order
 from swar._common.warning import warn
 from swar._data.ids import MISSING, Ids, id_list
 from swar._data.interactions import Interactions, as_log, numbers_or_nan
@@ -18,7 +19,7 @@ from swar._evaluation.metrics import Hits, Metric
 from swar._models.base import Recommender
 from swar._models.fitting import fitted_state
 from swar._scoring.filters import Filters
-from swar._scoring.scorer import Ranked
+from swar._scoring.scorer import Queries, Ranked
 
 
 class Judge:
@@ -43,12 +44,15 @@ class Judge:
             is_cold &= self._recent.user.ids.lookup(self.users.values) == MISSING
         return int(np.count_nonzero(is_cold))
 
-    def hits_of_model(self, model: Recommender, metrics: list[Metric], client: Any = None) -> Hits:
+    def queries(self, model: Recommender) -> Queries:
         """A user who is new to the model, and has no recent rows, gets the popular items."""
-        state, n = fitted_state(model), max(metric.k for metric in metrics)
-        index, scorer = state.index, state.scorer
+        state, filters = fitted_state(model), Filters(self._items, None, self._exclude_seen)
         queries = state.queries(self.users.values, "popular", self._recent)[1]
-        queries = Filters(self._items, None, self._exclude_seen).applied(queries, index, scorer)
+        return filters.applied(queries, state.index, state.scorer)
+
+    def hits_of_model(self, model: Recommender, metrics: list[Metric], client: Any = None) -> Hits:
+        state, n = fitted_state(model), max(metric.k for metric in metrics)
+        index, scorer, queries = state.index, state.scorer, self.queries(model)
         allowed = slice(None) if self._items is None else index.item_codes[queries.candidates]
         size = scorer.block_size(n)
         blocks = scorer.rank_blocks(queries, n, block_size=size, n_jobs=model.n_jobs, client=client)
@@ -71,10 +75,11 @@ class Judge:
         everything = np.ones(len(catalogue), bool)
         allowed = everything if self._items is None else catalogue.mask(self._items)
         users, items = lists.user.codes_in(self.users), lists.item.codes_in(catalogue)
-        kept = (users != MISSING) & allowed[items] & ~pd.Index(lists.pair_keys()).duplicated()
+        repeats = interruptibly(len(lists), pd.Index(lists.pair_keys()).duplicated)
+        kept = (users != MISSING) & allowed[items] & ~repeats
         if self._exclude_seen and self._past is not None:
             kept &= ~self._past.has_pair(lists)
-        order = np.flatnonzero(kept)[np.argsort(users[kept], kind="stable")]
+        order = np.flatnonzero(kept)[stable_order(users[kept])]
         users, items = users[order], items[order]
         ranks = np.arange(1, len(users) + 1) - users.searchsorted(users)
         return Entries(users, items, ranks), allowed
@@ -96,7 +101,7 @@ class Judge:
                 np.minimum.at(best_ranks, block.items, block.ranks)
             for metric, values in of_lists.items():
                 assert measures is not None
-                values += measures.by_user(metric, block)
+                measures.measure(metric, block, values)
         users, ranks = np.concatenate(hit_users), np.concatenate(hit_ranks)
         return Hits(users, ranks, self._truth_sizes, best_ranks[allowed], of_lists)
 
@@ -141,4 +146,4 @@ def ranked_lists(frame: Any) -> Log:
     ranks = numbers_or_nan(given)
     if np.isnan(ranks).any():
         raise ValueError(f"rank must be a number, not {given[np.isnan(ranks)].tolist()[0]!r}")
-    return as_log(Interactions.from_frame(frame.iloc[np.argsort(ranks, kind="stable")]))
+    return as_log(Interactions.from_frame(frame.iloc[stable_order(ranks)]))

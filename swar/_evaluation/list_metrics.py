@@ -70,17 +70,19 @@ class ListMeasures:
     def __init__(self, past: Past, users: Ids, catalogue: Ids) -> None:
         self._past, self._users, self._catalogue = past, users, catalogue
 
-    def by_user(self, metric: Metric, entries: Entries) -> np.ndarray:
-        """A user with no entries gets 0."""
+    def measure(self, metric: Metric, entries: Entries, values_out: np.ndarray) -> None:
+        """Set the values of the users who have entries."""
         users, items, _ = (column[entries.ranks <= metric.k] for column in entries)
         if not len(users):
-            return np.zeros(len(self._users))
-        lengths = np.bincount(users, minlength=len(self._users))
+            return
+        lists = users - users[0]
+        lengths, block = np.bincount(lists), slice(users[0], users[-1] + 1)
         if metric.kind == "diversity":
-            return self._diversity(users, items, lengths)
+            values_out[block] = self._diversity(lists, items, lengths)
+            return
         is_novelty = metric.kind == "novelty"
         values = self._surprisals[items] if is_novelty else np.ravel(self._taken[users, items])
-        return np.bincount(users, values, len(lengths)) / np.maximum(lengths, 1)
+        values_out[block] = np.bincount(lists, values) / np.maximum(lengths, 1)
 
     def _diversity(self, users: np.ndarray, items: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """1 less the mean cosine of a list's pairs, whose cosines sum to |Σv|² − Σ|v|²."""

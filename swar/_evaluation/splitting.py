@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from swar._common.interrupts import interruptibly
 from swar._common.options import check_choice, check_float, check_int
 from swar._data.ids import IdsLike
 from swar._data.interactions import Interactions, LogLike, as_interactions, as_log
@@ -68,7 +69,7 @@ def split_last(
     n, min_items = check_int("n", n, minimum=1), check_int("min_items", min_items, minimum=1)
     ties = check_choice("ties", ties, ("together", "row"))
     keys = [log.user.codes] if log.time is None else [log.time, log.user.codes]
-    order = np.lexsort(keys)
+    order = interruptibly(len(log), np.lexsort, keys)
     # From here on, rows are positions in `order`: by user, then time, then row.
     users, pairs = log.user.codes[order], log.pair_keys()[order]
 
@@ -89,7 +90,9 @@ def split_last(
     np.minimum.at(cuts, users[last], _run_starts(users, moments)[last])
     dropped = np.arange(len(log)) >= cuts[users]
     held_out = eligible[dropped[eligible]]
-    return _parts(log, np.sort(order[~dropped]), np.sort(order[held_out]))
+    train, test = np.zeros((2, len(log)), bool)
+    train[order[~dropped]] = test[order[held_out]] = True
+    return _parts(log, train, test)
 
 
 def split_time(log: LogLike, *, at: Moment, event: IdsLike | None = None) -> Split:
@@ -213,7 +216,7 @@ def split_random(
     test_fraction = check_float("test_fraction", test_fraction, above=0, below=1)
     generator = seeded_generator(random_state)
     counted, row_pairs = log.has_event(event, "event"), log.pair_keys()
-    pairs, pair_of_row = np.unique(row_pairs, return_inverse=True)
+    pairs, pair_of_row = interruptibly(len(log), np.unique, row_pairs, return_inverse=True)
     candidates = np.flatnonzero(np.bincount(pair_of_row[counted]))
     users = pairs[candidates] // len(log.item.ids)
 
@@ -221,7 +224,8 @@ def split_random(
     # Rounding at random keeps the fraction right on average for users with few items.
     shares = np.floor(counts * test_fraction + generator.random(len(counts)))
     quotas = np.minimum(shares, counts - 1)
-    shuffled = candidates[np.argsort(users + generator.random(len(users)) / 2)]
+    draws = users + generator.random(len(users)) / 2
+    shuffled = candidates[interruptibly(len(draws), np.argsort, draws)]
     place_in_user = np.arange(len(users)) - (np.cumsum(counts) - counts)[users]
     drawn = np.zeros(len(pairs), bool)
     drawn[shuffled[place_in_user < quotas[users]]] = True
@@ -241,7 +245,7 @@ def seeded_generator(random_state: int | None) -> np.random.Generator:
 def _first_occurrences(pairs: np.ndarray, counted: np.ndarray) -> np.ndarray:
     """The ascending positions at which each pair first occurs among the counted rows."""
     rows = np.flatnonzero(counted)
-    return rows[~pd.Series(pairs[rows]).duplicated().to_numpy()]
+    return rows[~interruptibly(len(rows), pd.Series(pairs[rows]).duplicated).to_numpy()]
 
 
 def _run_starts(users: np.ndarray, moments: np.ndarray) -> np.ndarray:

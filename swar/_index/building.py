@@ -14,10 +14,12 @@ from swar import _core
 from swar._data.attribute_table import NO_TABLES, SideTables
 from swar._data.ids import MISSING, Codes, IdColumn, Ids
 from swar._data.log import Log
+from swar._data.schema import Schema
 from swar._index.catalogue import Catalogue, attribute_counts
 from swar._index.index import Index, Layout
 from swar._index.rows import Reals, Rows, tally
 
+MAX_GROUPED_USERS, MAX_GROUPED_FEATURES = 2**20, 2**18  # past these, lanes are seldom used
 UNTIMED_EXTRAS = ("takings", "repeat_rates")
 # A repeat rate is smoothed as if the item also had this many takings at the log's rate.
 REPEAT_PRIOR_TAKINGS = 10
@@ -55,7 +57,7 @@ class Indexer:
         keys, renumbering = _sorted_with_places(ranks[items] * np.int64(event_count) + events)
         is_capped = histories is not whole
         histories = histories.relabelled(renumbering)
-        user_codes = histories.alike_together()
+        user_codes = _user_order(histories, len(keys), layout)
         histories = histories.reordered(user_codes)
         targets = histories if plain else taken.relabelled(ranks).reordered(user_codes)
         seen = whole.relabelled(ranks[target_of]).reordered(user_codes) if is_capped else targets
@@ -98,10 +100,14 @@ class Indexer:
         )
 
     def index(self, extras: Iterable[str]) -> Index:
-        """The index with the named extras. Most come from times, so some logs lack them."""
-        if self.log.time is None:
-            extras = [name for name in extras if name in UNTIMED_EXTRAS]
-        return replace(self._index, extras={name: getattr(self, name) for name in extras})
+        """The index with those of the named extras that it can have."""
+        names = self.possible(extras, self._index.schema)
+        return replace(self._index, extras={name: getattr(self, name) for name in names})
+
+    @staticmethod
+    def possible(extras: Iterable[str], schema: Schema) -> list[str]:
+        """Most come from times, so some logs lack them."""
+        return [name for name in extras if schema.last_time is not None or name in UNTIMED_EXTRAS]
 
     @cached_property
     def feature_ages(self) -> Reals:
@@ -198,6 +204,14 @@ class Indexer:
         is_target = np.isin(events, self.layout.target_codes(self._wide.schema))
         is_target &= items < len(self._wide.item.ids)
         return np.where(is_target, items, MISSING).astype(np.int32)
+
+
+def _user_order(histories: Rows, features: int, layout: Layout) -> Codes:
+    """The sample of a feature's holders is drawn by row, so its order is fixed for good."""
+    is_small = len(histories.offsets) <= MAX_GROUPED_USERS and features <= MAX_GROUPED_FEATURES
+    if is_small and layout.max_users_per_feature is None:
+        return histories.grouped_by_neighbours(features)
+    return histories.alike_together()
 
 
 def _renumbered(column: IdColumn, ids: Ids) -> IdColumn:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from swar._common.interrupts import interruptibly, stable_order
 from swar._data.attribute_table import AttributeTable
 from swar._data.ids import MISSING, Codes, Ids
 from swar._index.rows import Reals, Rows, tally
@@ -67,11 +68,12 @@ def attribute_counts(table: AttributeTable, rows: Codes, count: int) -> tuple[Vo
     """The attributes, and `count` rows of them with their summed weights."""
     codes, texts = _with_bands(table)
     given = np.flatnonzero((codes != MISSING) & (table.weight > 0))
-    given = given[np.argsort(table.weight[given], kind="stable")]  # sums ignore the rows' order
+    given = given[stable_order(table.weight[given])]  # sums ignore the rows' order
     keys = table.column.codes[given] * np.int64(len(texts)) + codes[given]
     attributes, keys = pd.factorize(keys, sort=True)
     columns, values = np.divmod(keys, max(len(texts), 1))
-    pairs, cells = pd.factorize(rows[given] * np.int64(len(keys)) + attributes, sort=True)
+    cells = rows[given] * np.int64(len(keys)) + attributes
+    cells, pairs = interruptibly(len(cells), np.unique, cells, return_inverse=True)
     owners, attributes = np.divmod(cells, max(len(keys), 1))
     weights = np.bincount(pairs, table.weight[given], len(cells)).astype(np.float64)
     return (
@@ -83,9 +85,11 @@ def attribute_counts(table: AttributeTable, rows: Codes, count: int) -> tuple[Vo
 def _with_bands(table: AttributeTable) -> tuple[Codes, np.ndarray]:
     """Each entry's value and the values' texts, where a number's value is its quantile band."""
     codes, texts = table.value.codes.copy(), table.value.ids.values.tolist()
-    is_number = ~np.isnan(table.number)
-    for column in np.unique(table.column.codes[is_number]):
-        entries = np.flatnonzero(is_number & (table.column.codes == column))
+    numeric = np.flatnonzero(~np.isnan(table.number))
+    numeric = numeric[stable_order(table.column.codes[numeric])]
+    for entries in filter(
+        len, np.split(numeric, np.cumsum(np.bincount(table.column.codes[numeric])))
+    ):
         numbers = np.sort(table.number[entries])
         # Fewer bands in a small table, where each number would otherwise be alone in its own.
         count = min(MAX_BANDS, int(np.ceil(np.sqrt(len(numbers)))))

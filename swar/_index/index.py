@@ -3,8 +3,8 @@
 It is plain arrays with no tie to a log, so they may lie in memory or in a read-only mapped file.
 Items are numbered by rank (falling popularity, then id), and features by item rank, then event.
 The features that are users' attributes come last, with keys as if they were further items.
-Users are numbered by their most popular features. Those with near numbers then share most of
-their neighbours, which the kernels walk once for all of them and find close together in memory.
+Users are numbered so that those with near numbers share most of their neighbours, which the
+kernels then walk once for all of them and find close together in memory.
 """
 
 from collections.abc import Mapping

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swar import _core
+from swar._common.interrupts import stable_order
+from swar._common.spilling import window_bytes
 from swar._data.ids import Codes
 
 Reals = NDArray[np.float64]
@@ -25,7 +29,9 @@ class Rows(NamedTuple):
         """`count` rows from (row, column) pairs, which keep their order within a row."""
         offsets = _offsets(tally(rows, count))
         result = cls(offsets, np.empty_like(columns), _empty_like(values))
-        _core.group_entries(rows, columns, values, offsets.copy(), result.columns, result.values)
+        cursors = offsets.copy()
+        for window in result._windows():
+            _core.group_entries(rows, columns, values, *window, cursors, *result[1:])
         return result
 
     @classmethod
@@ -80,14 +86,25 @@ class Rows(NamedTuple):
         """An order of the rows by their two smallest columns."""
         leading = np.empty(len(self.offsets) - 1, np.int64)
         _core.leading_columns(self, leading)
-        return np.argsort(leading, kind="stable").astype(np.int32)
+        return stable_order(leading).astype(np.int32)
+
+    def grouped_by_neighbours(self, count: int) -> Codes:
+        """A dearer order than `alike_together`, and a better one. There are `count` columns."""
+        rows = len(self.offsets) - 1
+        sketches = np.empty((rows, _core.SKETCH_WIDTH), np.float32)
+        columns, spare = np.empty((2, count, _core.SKETCH_WIDTH), np.float32)
+        _core.sketch_rows(self, tally(self.columns, count), columns, spare, sketches)
+        order = np.empty(rows, np.int32)
+        _core.bisect_sketches(sketches, np.empty(3 * rows, np.uint64), order)
+        return order
 
     def reordered(self, order: Codes) -> Rows:
         """Some or all of the rows, in another order. Row MISSING is empty."""
         offsets = _offsets(self.offsets[1:][order] - self.offsets[order])
         columns = np.empty(offsets[-1], np.int32)
         values = None if self.values is None else np.empty(offsets[-1])
-        _core.take_rows(self, order, columns, values)
+        for window in self._windows():
+            _core.take_rows(self, order, *window, offsets, columns, values)
         return Rows(offsets, columns, values)
 
     def joined(self, other: Rows) -> Rows:
@@ -127,6 +144,15 @@ class Rows(NamedTuple):
         """The entries that `youngest(limit)` marked."""
         values = None if self.values is None else self.values[kept]
         return Rows(_offsets(np.minimum(self.lengths(), limit)), self.columns[kept], values)
+
+    def _windows(self) -> Iterable[tuple[int, int]]:
+        """Ranges of rows that may each be touched at random: on disk, few enough to stay cached."""
+        count, entries = len(self.offsets) - 1, len(self.columns)
+        step = window_bytes() // (4 if self.values is None else 12)
+        if entries <= step:
+            return [(0, count)]
+        starts = self.offsets.searchsorted(np.arange(0, entries, step))
+        return pairwise(np.unique([*starts, count]).tolist())
 
 
 def tally(codes: Codes, count: int) -> NDArray[np.int64]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from swar._common.options import check_int
+from swar._common.options import check_flag, check_int
+from swar._common.paths import PathLike
 from swar._data.ids import MAX_IDS, IdsLike
 from swar._data.interactions import Frame, LogLike
 from swar._models.explaining import Boost, Explaining, History
 from swar._models.fitting import fitted_state, warn_if_tuned_otherwise
+from swar._models.list_job import write_lists
+from swar._models.request import Asked, Request, check_list_options
+from swar._scoring.antecedents import as_text
 from swar._scoring.filters import Filters, boosted
 from swar._scoring.pairs import Pairs
 from swar._scoring.queries import visitor_query
@@ -20,8 +23,6 @@ from swar._scoring.results import list_frame
 
 if TYPE_CHECKING:
     from distributed import Client
-
-MAX_REASONS = 100
 
 
 class Recommender(Explaining):
@@ -54,6 +55,7 @@ class Recommender(Explaining):
         max_per: Mapping[str, int] | None = None,
         fill: bool = True,
         reasons: int = 0,
+        plain: bool = False,
         on_unknown: str = "raise",
         client: Client | None = None,
     ) -> pd.DataFrame:
@@ -84,6 +86,9 @@ class Recommender(Explaining):
         reasons : int, default 0
             Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
             on.
+        plain : bool, default False
+            Whether reasons that would be tuples are text, as the command writes them, so
+            that Parquet and databases take the frame.
         on_unknown : {"raise", "skip", "popular"}, default "raise"
             What a user who is not known gets: an error, no rows, or the popular items.
         client : distributed.Client, optional
@@ -116,6 +121,7 @@ class Recommender(Explaining):
             max_per=max_per,
             fill=fill,
             reasons=reasons,
+            plain=plain,
             on_unknown=on_unknown,
             client=client,
             batch_size=MAX_IDS if fill is True else None,
@@ -136,6 +142,7 @@ class Recommender(Explaining):
         max_per: Mapping[str, int] | None = None,
         fill: bool = True,
         reasons: int = 0,
+        plain: bool = False,
         on_unknown: str = "raise",
         client: Client | None = None,
         batch_size: int | None = None,
@@ -167,6 +174,9 @@ class Recommender(Explaining):
         reasons : int, default 0
             Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
             on.
+        plain : bool, default False
+            Whether reasons that would be tuples are text, as the command writes them, so
+            that Parquet and databases take the frame.
         on_unknown : {"raise", "skip", "popular"}, default "raise"
             What a user who is not known gets: an error, no rows, or the popular items.
         client : distributed.Client, optional
@@ -187,28 +197,60 @@ class Recommender(Explaining):
         >>> [len(frame) for frame in model.recommend_batches(n=1, batch_size=2)]
         [2, 1]
         """
-        state = fitted_state(self)
-        index, scorer = state.index, state.scorer
-        n, reasons = _check_list_options(n, reasons)
-        audience, queries = state.queries(users, on_unknown, recent)
         filters = Filters(items, exclude, exclude_seen, fill, boost, max_per)
-        queries = filters.applied(queries, index, scorer, audience)
+        asked = Asked(users, n, recent, filters, reasons, plain, on_unknown)
+        request = Request.of(fitted_state(self), asked)
         warn_if_tuned_otherwise(self, exclude_seen)
-        size = scorer.block_size(n * (1 + reasons))
-        if batch_size is not None:
-            size = check_int("batch_size", batch_size, minimum=1)
-        blocks = scorer.rank_blocks(
-            queries, n, reasons, block_size=size, n_jobs=self.n_jobs, client=client
-        )
+        size = request.block_size() if batch_size is None else batch_size
+        return request.frames(check_int("batch_size", size, minimum=1), self.n_jobs, client)
 
-        def frames() -> Iterator[pd.DataFrame]:
-            ids = audience.ids()
-            with closing(blocks):
-                for number, ranked in enumerate(blocks):
-                    block = ids[number * size :][:size]
-                    yield list_frame(index, ranked, scorer.terms.blends, block, self.n_jobs)
+    def write_recommendations(
+        self,
+        path: PathLike,
+        users: IdsLike | None = None,
+        *,
+        n: int = 10,
+        recent: LogLike | None = None,
+        items: IdsLike | Frame | None = None,
+        exclude: IdsLike | Frame | None = None,
+        exclude_seen: bool = True,
+        boost: Boost | None = None,
+        max_per: Mapping[str, int] | None = None,
+        fill: bool = True,
+        reasons: int = 0,
+        on_unknown: str = "raise",
+        overwrite: bool = False,
+        client: Client | None = None,
+    ) -> None:
+        """Write the rows of `recommend` to a folder of Parquet parts, and then a `_SUCCESS` file.
 
-        return frames()
+        Called again after a fault, it writes only the parts that are missing.
+
+        Parameters
+        ----------
+        path : str or path
+            The folder, which is made if need be.
+        users, n, recent, items, exclude, exclude_seen, boost, max_per, fill, reasons, on_unknown
+            As in `recommend`. Reasons that would be tuples are text.
+        overwrite : bool, default False
+            Whether to replace the lists of another model or of other options, once the new ones
+            are whole. Otherwise such a folder is refused.
+        client : distributed.Client, optional
+            A Dask cluster, whose workers write the parts and map a loaded index for themselves.
+            They need both folders at the same paths. None is this machine.
+
+        Examples
+        --------
+        >>> baskets = {"p": ["A", "B"], "q": ["A", "B", "C"], "r": ["A", "D"]}
+        >>> model = swar.RuleRecommender().fit(swar.Interactions.from_baskets(baskets))
+        >>> model.write_recommendations("lists", n=1)
+        >>> pd.read_parquet("lists")["item"].tolist()
+        ['C', 'D', 'B']
+        """
+        filters = Filters(items, exclude, exclude_seen, fill, boost, max_per)
+        warn_if_tuned_otherwise(self, exclude_seen)
+        asked = Asked(users, n, recent, filters, reasons, True, on_unknown)
+        write_lists(self, asked, path, overwrite, client)
 
     def recommend_for(
         self,
@@ -222,6 +264,7 @@ class Recommender(Explaining):
         max_per: Mapping[str, int] | None = None,
         fill: bool = True,
         reasons: int = 0,
+        plain: bool = False,
     ) -> pd.DataFrame:
         """List the best items for a history with no user id.
 
@@ -247,6 +290,9 @@ class Recommender(Explaining):
         reasons : int, default 0
             Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
             on.
+        plain : bool, default False
+            Whether reasons that would be tuples are text, as the command writes them, so
+            that Parquet and databases take the frame.
 
         Returns
         -------
@@ -263,13 +309,14 @@ class Recommender(Explaining):
         0    C  0.536     1
         1    D  0.151     2
         """
-        _, index, formula, scorer, _ = fitted_state(self)
-        n, reasons = _check_list_options(n, reasons)
+        _, index, formula, scorer, *_ = fitted_state(self)
+        n, reasons = check_list_options(n, reasons)
         filters = Filters(items, exclude, exclude_seen, fill, boost, max_per)
         query = filters.applied(visitor_query(index, formula, history), index, scorer)
         warn_if_tuned_otherwise(self, exclude_seen)
         [ranked] = scorer.rank_blocks(query, n, reasons, block_size=1, n_jobs=1)
-        return list_frame(index, ranked, scorer.terms.blends)
+        frame = list_frame(index, ranked, scorer.terms.blends)
+        return as_text(frame) if check_flag("plain", plain) else frame
 
     def score(
         self,
@@ -314,7 +361,3 @@ class Recommender(Explaining):
         audience, queries = state.queries(asked.users.ids.values, on_unknown, recent)
         queries = boosted(queries, state.index, boost)
         return asked.scored(state.index, state.scorer, audience, queries, self.n_jobs, client)
-
-
-def _check_list_options(n: object, reasons: object) -> tuple[int, int]:
-    return check_int("n", n, minimum=1), check_int("reasons", reasons, maximum=MAX_REASONS)

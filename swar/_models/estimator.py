@@ -48,6 +48,12 @@ class Estimator:
         vars(self).update(params)
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        """`check_is_fitted` and the like ask for these."""
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
     def __repr__(self) -> str:
         changed = [f"{name}={getattr(self, name)!r}" for name in self._changed_options()]
         return f"{type(self).__name__}({', '.join(changed)})"

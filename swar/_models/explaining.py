@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from swar._common.options import check_choice, check_float, check_int
+from swar._common.options import check_choice, check_flag, check_float, check_int
 from swar._data.ids import Id, IdsLike, id_list
 from swar._data.interactions import Frame, LogLike
 from swar._models.fitting import Fittable, Fitted, fitted_state
+from swar._scoring.antecedents import as_text
 from swar._scoring.filters import Filters, boosted, item_mask
 from swar._scoring.pair_rules import MEASURES, PairRules
 from swar._scoring.queries import Audience, visitor_query
 from swar._scoring.results import explanation_frame
 from swar._scoring.scorer import Queries
 from swar._scoring.similar import ORDERS, similar_items
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 History: TypeAlias = Id | Iterable[Id | tuple[Id, Id]] | Frame
 Boost: TypeAlias = Mapping[str, float] | Mapping[int, float]
@@ -26,7 +30,13 @@ MAX_RULES = 10_000_000
 
 class Explaining(Fittable):
     def explain(
-        self, user: Id, item: Id, *, recent: LogLike | None = None, boost: Boost | None = None
+        self,
+        user: Id,
+        item: Id,
+        *,
+        recent: LogLike | None = None,
+        boost: Boost | None = None,
+        plain: bool = False,
     ) -> pd.DataFrame:
         """List the rules behind an item's score for a user.
 
@@ -41,6 +51,9 @@ class Explaining(Fittable):
             the model does not change. Rows without times are in order, oldest first.
         boost : dict, optional
             A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
+        plain : bool, default False
+            Whether antecedents that would be tuples are text, as the command writes them, so
+            that Parquet and databases take the frame.
 
         Returns
         -------
@@ -64,10 +77,10 @@ class Explaining(Fittable):
         audience, query = state.queries(users, "skip", recent)
         if not len(audience.codes):
             raise ValueError(f"unknown user: {users.item()!r}")
-        return _explain(state, query, item, boost)
+        return _explain(state, query, item, boost, plain)
 
     def explain_for(
-        self, history: History, item: Id, *, boost: Boost | None = None
+        self, history: History, item: Id, *, boost: Boost | None = None, plain: bool = False
     ) -> pd.DataFrame:
         """List the rules behind an item's score for a history with no user id.
 
@@ -80,6 +93,9 @@ class Explaining(Fittable):
             The item whose score is explained.
         boost : dict, optional
             A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
+        plain : bool, default False
+            Whether antecedents that would be tuples are text, as the command writes them, so
+            that Parquet and databases take the frame.
 
         Returns
         -------
@@ -89,7 +105,9 @@ class Explaining(Fittable):
             score. With attributes or repeats there are rows for those too, and a column source.
         """
         state = fitted_state(self)
-        return _explain(state, visitor_query(state.index, state.formula, history), item, boost)
+        return _explain(
+            state, visitor_query(state.index, state.formula, history), item, boost, plain
+        )
 
     def rules(
         self,
@@ -101,6 +119,7 @@ class Explaining(Fittable):
         min_confidence: float = 0.0,
         min_lift: float = 0.0,
         sort_by: str = "adjusted_confidence",
+        plain: bool = False,
     ) -> pd.DataFrame:
         """List the best rules from one feature to another item, with no query and no similarity.
 
@@ -120,6 +139,9 @@ class Explaining(Fittable):
             The least lift.
         sort_by : str, default "adjusted_confidence"
             The measure that orders the rules: that, "confidence", "lift" or "support".
+        plain : bool, default False
+            Whether antecedents that would be tuples are text, as the command writes them, so
+            that Parquet and databases take the frame.
 
         Returns
         -------
@@ -138,7 +160,8 @@ class Explaining(Fittable):
         1          A          B        2   1.0
         """
         _, index, formula, *_ = fitted_state(self)
-        return PairRules(index, formula.adjustment or 0.0).best(
+        plain = check_flag("plain", plain)
+        frame = PairRules(index, formula.adjustment or 0.0).best(
             None if antecedents is None else item_mask(index, antecedents, "antecedents"),
             item_mask(index, items, "items"),
             {
@@ -149,6 +172,7 @@ class Explaining(Fittable):
             check_choice("sort_by", sort_by, MEASURES),
             check_int("n", n, minimum=1, maximum=MAX_RULES),
         )
+        return as_text(frame) if plain else frame
 
     def similar_items(
         self,
@@ -159,6 +183,7 @@ class Explaining(Fittable):
         candidates: IdsLike | None = None,
         exclude: IdsLike | None = None,
         on_unknown: str = "raise",
+        client: Client | None = None,
     ) -> pd.DataFrame:
         """List the items that are taken with an item.
 
@@ -179,6 +204,8 @@ class Explaining(Fittable):
             Items to leave out of every list.
         on_unknown : {"raise", "skip", "popular"}, default "raise"
             What an item that the model does not know gets: an error, no rows, or the popular items.
+        client : distributed.Client, optional
+            A Dask cluster to score on. None is this machine.
 
         Returns
         -------
@@ -205,15 +232,17 @@ class Explaining(Fittable):
             ),
             check_int("n", n, minimum=1),
             check_choice("sort_by", sort_by, ORDERS),
-            self.n_jobs,
+            n_jobs=self.n_jobs,
+            client=client,
         )
 
 
-def _explain(state: Fitted, query: Queries, item: Id, boost: Any) -> pd.DataFrame:
+def _explain(state: Fitted, query: Queries, item: Id, boost: Any, plain: bool) -> pd.DataFrame:
     index, scorer = state.index, state.scorer
     [rank] = index.item_ranks[index.schema.items.known_codes(_one_id(item, "item"))]
     explained = scorer.explain(boosted(query, index, boost), int(rank))
-    return explanation_frame(index, explained, scorer.terms.blends)
+    frame = explanation_frame(index, explained, scorer.terms.blends)
+    return as_text(frame) if check_flag("plain", plain) else frame
 
 
 def _one_id(wanted: Any, role: str) -> Any:

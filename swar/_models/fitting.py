@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from swar._common.generations import new_generation
+from swar._common.interrupts import started
 from swar._common.options import check_int
 from swar._common.parallel import thread_count
 from swar._common.paths import PathLike
@@ -22,6 +26,14 @@ from swar._data.schema import Schema
 from swar._index.building import Indexer
 from swar._index.index import Index, Layout
 from swar._models.estimator import Estimator
+from swar._models.index_folder import (
+    MODEL_FILE,
+    QUICKEST_COMPRESSION,
+    Generation,
+    MappedIndexer,
+    write_arrays,
+    write_header,
+)
 from swar._models.model_file import save_model
 from swar._models.time_options import check_now_is_in
 from swar._scoring.queries import Audience
@@ -30,6 +42,7 @@ from swar._scoring.scorer import Queries, Scorer
 from swar._scoring.terms import Formula, Terms
 
 Model = TypeVar("Model", bound="Fittable")
+AnyIndexer = Indexer | MappedIndexer
 
 EXTREME_HISTORY = 500  # features; and EXTREME_RATIO times what 99% of the users have
 EXTREME_RATIO = 30
@@ -42,16 +55,22 @@ class Fitted(NamedTuple):
     index: Index  # type: ignore[assignment]
     formula: Formula
     scorer: Scorer
-    indexer: Indexer  # the only way to the log, which updates, files and validation need
+    indexer: AnyIndexer  # the only way to the log, which updates, files and validation need
+    mapped: Generation | None = None  # where the index and the terms are exactly those on disk
+
+    def whole_index(self) -> Index:
+        """With every extra that any query needs."""
+        if not self.index.layout.max_history:
+            return self.index
+        # Recent rows push out the oldest features.
+        return self.indexer.index([*self.index.extras, "feature_ages"])
 
     def queries(self, users: Any, on_unknown: str, recent: Any) -> tuple[Audience, Queries]:
         """The users asked for, and their histories."""
         index, rows = self.index, None
         if recent is not None:
             log = as_log(recent)
-            rows = Recent(log.user, log.item, log.event, log.time)
-            if index.layout.max_history:  # only now must it be known which features are oldest
-                index = self.indexer.index([*index.extras, "feature_ages"])
+            index, rows = self.whole_index(), Recent(log.user, log.item, log.event, log.time)
         audience = Audience.of(
             index.schema.users, users, on_unknown, None if rows is None else rows.user.ids
         )
@@ -184,9 +203,24 @@ class Fittable(Estimator, ABC):
         path : str or path
             The file. An earlier one is replaced only once the new one is whole.
         """
+        state, header = fitted_state(self), _header(self)
+        if state.mapped is not None and state.mapped.header.items() >= header.items():
+            state.mapped.copy_model_file(path)
+        else:
+            save_model(path, header, state.params, state.indexer.log, state.indexer.tables)
+
+    def save_index(self, path: PathLike) -> None:
+        """Write the fitted model as an index, which `swar.load` maps without fitting it again.
+
+        Parameters
+        ----------
+        path : str or path
+            The folder. An earlier index there is replaced only once the new one is whole.
+        """
         state = fitted_state(self)
-        header = {"model": type(self).__name__, "exclude_seen": self.exclude_seen_}
-        save_model(path, header, state.params, state.indexer.log, state.indexer.tables)
+        log, tables = state.indexer.log, state.indexer.tables
+        with new_generation(path) as generation:
+            write_generation(generation, self, state.params, log, tables, lambda: state)
 
     def __swar_state__(self) -> Fitted:
         """The protocol behind `fitted_state`."""
@@ -203,9 +237,18 @@ class Fittable(Estimator, ABC):
             vars(self).pop("tuning_", None)
         return self
 
-    def __swar_fit__(self, log: Log, tables: SideTables, indexer: Indexer | None) -> Self:
+    def __swar_fit__(self, log: Log, tables: SideTables, indexer: AnyIndexer | None) -> Self:
         """The protocol behind `fit_quietly`."""
         self._state = self._build(log, tables, indexer)
+        return self
+
+    def __swar_map__(self, generation: Generation) -> Self:
+        """The protocol behind `mapped_model`."""
+        whole, terms = generation.records()
+        indexer = MappedIndexer(generation, whole)
+        index, scorer = indexer.index(terms.formula.extras()), self._scorer_type(terms)
+        params = frozen_params(self)
+        self._state = Fitted(params, index, terms.formula, scorer, indexer, generation)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -239,7 +282,7 @@ class Fittable(Estimator, ABC):
         self._warn_of_surprises(state)
         self._state = state
 
-    def _build(self, log: Log, tables: SideTables, indexer: Indexer | None) -> Fitted:
+    def _build(self, log: Log, tables: SideTables, indexer: AnyIndexer | None) -> Fitted:
         if not len(log):
             raise ValueError("the log has no rows to fit")
         thread_count(self.n_jobs)
@@ -251,7 +294,7 @@ class Fittable(Estimator, ABC):
             indexer = Indexer(*parts)
         index = indexer.index(formula.extras())
         scorer = self._scorer_type(Terms.of(index, formula))
-        return Fitted(self._frozen_params(), index, formula, scorer, indexer)
+        return Fitted(frozen_params(self), index, formula, scorer, indexer)
 
     def _layout(self, schema: Schema) -> Layout:
         events = None
@@ -262,13 +305,6 @@ class Fittable(Estimator, ABC):
             optional_count("max_history", self.max_history),
             optional_count("max_users_per_feature", self.max_users_per_feature),
         )
-
-    def _frozen_params(self) -> dict[str, Any]:
-        """The options as fitted, whatever the caller does to their own lists afterwards."""
-        params = self.get_params()
-        if self.target_events is not None:
-            params["target_events"] = id_list(self.target_events, "target_events", "event").tolist()
-        return deepcopy(params)
 
     def _warn_of_surprises(self, state: Fitted) -> None:
         if state.formula.reads_dates() and state.params["now"] is None:
@@ -299,10 +335,44 @@ def fit_tables(model: Model, log: Log, tables: SideTables) -> Model:
 
 
 def fit_quietly(
-    model: Model, log: Log, tables: SideTables = NO_TABLES, indexer: Indexer | None = None
+    model: Model, log: Log, tables: SideTables = NO_TABLES, indexer: AnyIndexer | None = None
 ) -> Model:
     """Fit on a log whose warnings were given before, with `indexer` if the options allow."""
     return model.__swar_fit__(log, tables, indexer)
+
+
+def mapped_model(model: Model, generation: Generation) -> Model:
+    """Give a model that has a generation's options that generation's index."""
+    return model.__swar_map__(generation)
+
+
+def write_generation(
+    generation: Path,
+    model: Fittable,
+    params: dict[str, Any],
+    log: Log,
+    tables: SideTables,
+    fit: Callable[[], Fitted],
+) -> None:
+    """Another thread compresses the log while this one indexes it."""
+    header, file = _header(model), generation / MODEL_FILE
+    saved = started(save_model, file, header, params, log, tables, QUICKEST_COMPRESSION)
+    state = fit()
+    header = header | write_arrays(generation, state.whole_index(), state.scorer.terms)
+    saved()
+    write_header(generation, header, params)
+
+
+def frozen_params(model: Fittable) -> dict[str, Any]:
+    """The options as fitted, whatever the caller does to their own lists afterwards."""
+    params = model.get_params()
+    if model.target_events is not None:
+        params["target_events"] = id_list(model.target_events, "target_events", "event").tolist()
+    return deepcopy(params)
+
+
+def _header(model: Fittable) -> dict[str, Any]:
+    return {"model": type(model).__name__, "exclude_seen": model.exclude_seen_}
 
 
 def with_params(model: Model, **params: Any) -> Model:

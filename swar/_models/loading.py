@@ -1,11 +1,15 @@
 """Opening a saved recommender of any kind."""
 
-from swar._common.model_file import read_model
+from pathlib import Path
+
+from swar._common.model_file import StoredModel, read_model
 from swar._common.options import check_choice, check_flag
 from swar._common.paths import PathLike
+from swar._common.warning import warn
 from swar._models.base import Recommender
 from swar._models.baselines import ItemCF, Popularity, UserCF
-from swar._models.fitting import fit_quietly
+from swar._models.fitting import fit_quietly, mapped_model
+from swar._models.index_folder import MODEL_FILE, Generation
 from swar._models.model_file import FORMAT, stored_log, stored_options, stored_tables
 from swar._models.rule_recommender import RuleRecommender
 
@@ -15,14 +19,14 @@ MODELS: dict[str, type[Recommender]] = {
 
 
 def load(path: PathLike) -> Recommender:
-    """Read a model that `save` wrote.
+    """Read a model that `save` wrote, or map an index from `build_index` or `save_index`.
 
-    A damaged file raises ValueError, and no code in a file is ever run.
+    Damage raises ValueError, and no code in a file is ever run.
 
     Parameters
     ----------
     path : str or path
-        The model file.
+        The model file, or the index's folder.
 
     Returns
     -------
@@ -37,9 +41,27 @@ def load(path: PathLike) -> Recommender:
     >>> swar.load("shop.swar")
     RuleRecommender(adjustment=1)
     """
+    if (folder := Path(path).expanduser()).is_dir():
+        return open_generation(Generation.current(folder.resolve()))
     with read_model(path, FORMAT) as stored:
-        kind = MODELS[check_choice("its model", stored.header["model"], MODELS)]
-        model = kind(**stored_options(stored))
-        if (tuned := stored.header["exclude_seen"]) is not None:
-            model.exclude_seen_ = check_flag("its exclude_seen", tuned)
-        return fit_quietly(model, stored_log(stored), stored_tables(stored))
+        return fit_quietly(_unfitted(stored), stored_log(stored), stored_tables(stored))
+
+
+def open_generation(generation: Generation) -> Recommender:
+    if generation.arrays:
+        return mapped_model(_unfitted(generation.options()), generation)
+    folder = generation.path.parent
+    model = load(generation.path / MODEL_FILE)
+    warn(
+        f"{folder} was built by another version of swar, so it was fitted again in memory; "
+        f"to map it, build it again or run: swar index {folder} -o {folder}"
+    )
+    return model
+
+
+def _unfitted(stored: StoredModel) -> Recommender:
+    kind = MODELS[check_choice("its model", stored.header["model"], MODELS)]
+    model = kind(**stored_options(stored))
+    if (tuned := stored.header["exclude_seen"]) is not None:
+        model.exclude_seen_ = check_flag("its exclude_seen", tuned)
+    return model

@@ -30,7 +30,12 @@ FORMAT = FileFormat("swar", migrations=(_add_placements,))
 
 
 def save_model(
-    path: PathLike, header: dict[str, Any], params: Mapping[str, Any], log: Log, tables: SideTables
+    path: PathLike,
+    header: dict[str, Any],
+    params: Mapping[str, Any],
+    log: Log,
+    tables: SideTables,
+    compression: int = 0,
 ) -> None:
     columns = {"user": log.user, "item": log.item, "event": log.event, "label": log.label}
     types: dict[str, str] = {}
@@ -48,8 +53,12 @@ def save_model(
             arrays[f"{role}_codes"] = column.codes
     if log.time is not None:
         types["time"], arrays["time"] = log.time.dtype.name, log.time
-    options = {name: _plain(value) for name, value in params.items()}
-    write_model(path, FORMAT, header | {"options": options, "columns": types}, arrays)
+    header = header | {"options": plain_options(params), "columns": types}
+    write_model(path, FORMAT, header, arrays, compression=compression)
+
+
+def plain_options(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _plain(value) for name, value in params.items()}
 
 
 def stored_options(stored: StoredModel) -> dict[str, Any]:

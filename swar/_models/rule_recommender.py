@@ -66,6 +66,9 @@ class RuleRecommender(Recommender):
         A score is divided by the item's popularity to this power.
     crowding_penalty : float, default 0
         A neighbour's vote is divided by the mean score of their items to this power.
+    crowding_sample : int, optional
+        That mean is estimated from at most so many items of each neighbour, with rounded votes,
+        which is several times quicker. None is exact.
     base_rate : float, default 0
         The share of the votes expected by chance that is taken off a score.
     max_neighbors : int, optional
@@ -161,6 +164,7 @@ class RuleRecommender(Recommender):
         vote_penalty: float = 0,
         popularity_penalty: float = 0,
         crowding_penalty: float = 0,
+        crowding_sample: int | None = None,
         base_rate: float = 0,
         max_neighbors: int | None = None,
         half_life: float | None = None,
@@ -207,6 +211,7 @@ class RuleRecommender(Recommender):
         self.vote_penalty = vote_penalty
         self.popularity_penalty = popularity_penalty
         self.crowding_penalty = crowding_penalty
+        self.crowding_sample = crowding_sample
         self.base_rate = base_rate
         self.max_neighbors = max_neighbors
         self.half_life = half_life
@@ -246,6 +251,7 @@ class RuleRecommender(Recommender):
             vote_penalty=self._power("vote_penalty"),
             popularity_penalty=self._power("popularity_penalty"),
             crowding_penalty=self._number("crowding_penalty", 0, MAX_CROWDING_PENALTY),
+            crowding_sample=optional_count("crowding_sample", self.crowding_sample),
             base_rate=self._number("base_rate", 0, MAX_BASE_RATE),
             relative_similarity=check_flag("relative_similarity", self.relative_similarity),
             max_neighbors=optional_count("max_neighbors", self.max_neighbors),

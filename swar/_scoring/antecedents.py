@@ -1,6 +1,7 @@
 """Antecedents in the user's own ids: an item, an (item, event) pair, an attribute, or several."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from swar import _core
 from swar._data.ids import MISSING
 from swar._index.index import Index
 
-_ANTECEDENT_COLUMN = re.compile(r"antecedent|reason_\d+")
+_ANTECEDENT_COLUMN = re.compile(r"antecedent|(antecedent_)?label|reason_(label_)?\d+")
 
 
 class Feature(tuple[Any, Any]):
@@ -60,8 +61,8 @@ def name_antecedents(
     antecedents = pd.Series(np.fromiter(joined(ids), object)[places], dtype=object)
     if index.labels is None:
         return antecedents, None
-    label_or_id = np.where(index.labels.isna(), ids.astype(object), index.labels)
-    return antecedents, pd.Index(list(map(_text, joined(label_or_id)))).array.take(places)
+    label_or_id = np.where(index.labels.isna(), np.asarray(ids, object), index.labels)
+    return antecedents, _text_array(map(_text, joined(label_or_id))).take(places)
 
 
 def name_sources(index: Index, sources: np.ndarray, present: Any = True) -> Any:
@@ -71,12 +72,19 @@ def name_sources(index: Index, sources: np.ndarray, present: Any = True) -> Any:
     if index.catalogue is not None:
         shared = distinct >= 0
         names[shared] = "attribute: " + index.catalogue.vocabulary.names(distinct[shared])
-    texts = pd.Index([*names, ""]).array  # never empty, so that it is always text
-    return texts.take(np.where(present, places, MISSING), allow_fill=True)
+    return _text_array(names).take(np.where(present, places, MISSING), allow_fill=True)
+
+
+def _text_array(texts: Iterable[str | None]) -> Any:
+    """With a spare last entry, so that it has pandas' type for text even if it holds none."""
+    return pd.Index([*texts, ""]).array
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """`frame` with compound antecedents as text, such as "Anna (VIEW) + Ben (VIEW)"."""
+    """`frame` with compound antecedents as text, such as "Anna (VIEW) + Ben (VIEW)".
+
+    Their columns, and their labels', are then text also where a block has none.
+    """
     texts = {}
     for name in frame.columns:
         if _ANTECEDENT_COLUMN.fullmatch(name) and frame[name].dtype == object:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from swar._common.frames import find_column, to_pandas
+from swar._common.interrupts import stable_order
 from swar._data.ids import MISSING, IdColumn
 from swar._index.index import Index
 from swar._index.rows import Rows
@@ -45,7 +46,7 @@ class Pairs(NamedTuple):
         rows = audience.rows_by_code(queries.rows)[codes]
         ranks = index.item_ranks[self.items.codes_in(index.schema.items)]
         order = np.flatnonzero((rows != MISSING) & (ranks != MISSING))
-        order = order[np.argsort(rows[order], kind="stable")]
+        order = order[stable_order(rows[order])]
         own = Rows.grouped(rows[order], ranks[order], queries.rows.max(initial=0) + 1)
         queries = queries._replace(rows=np.sort(queries.rows), own_candidates=own)
         scores = np.zeros(len(self.frame))

@@ -18,6 +18,8 @@ from swar._index.rows import Rows
 from swar._scoring.scorer import Queries
 from swar._scoring.terms import Formula
 
+_ONE_ROW = np.zeros(1, np.int32)
+
 
 class Audience(NamedTuple):
     """The users asked for. Those new to the model have codes from the number of known users on."""
@@ -62,17 +64,18 @@ class Audience(NamedTuple):
             return audience
         return audience._replace(recent_codes=audience.lookup(recent.values))
 
-    def ids(self) -> Any:
+    def ids(self, places: slice = slice(None)) -> Any:
         """The users' ids, as an array for a frame."""
+        codes = self.codes[places]
         if not len(self.new):
-            return self.known.take(self.codes)
-        is_new = self.codes >= len(self.known)
+            return self.known.take(codes)
+        is_new = codes >= len(self.known)
         kind = self.known.values.dtype
         if kind != self.new.values.dtype:
             kind = self.known.union(self.new).values.dtype
-        ids = np.empty(len(self.codes), kind)
-        ids[~is_new] = self.known.values[self.codes[~is_new]]
-        ids[is_new] = self.new.values[self.codes[is_new] - len(self.known)]
+        ids = np.empty(len(codes), kind)
+        ids[~is_new] = self.known.values[codes[~is_new]]
+        ids[is_new] = self.new.values[codes[is_new] - len(self.known)]
         return pd.Index(ids).values
 
     def lookup(self, users: np.ndarray) -> Codes:
@@ -133,6 +136,8 @@ class Features(NamedTuple):
 
 def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
     """One history from outside the log."""
+    if (row := _plain_row(index, formula, history)) is not None:
+        return Queries(_ONE_ROW, row, known=False, seen=row)
     ids, events, ages = _history_columns(history)
     entries: Any = slice(None)
     codes = None
@@ -143,18 +148,24 @@ def visitor_query(index: Index, formula: Formula, history: Any) -> Queries:
         ages = ages[entries]
     features = Features.of(index, formula, ids, entries, codes)
     limit, is_taken = index.layout.max_history, features.target_ranks != MISSING
-    if limit is None and not formula.ages_histories(index):
-        row = Rows.single(np.array(sorted(set(features.numbers.tolist()))))  # the quickest way
-    else:
-        row = Rows.single(features.numbers, ages).distinct()
+    row = Rows.single(features.numbers, ages).distinct()
     if limit is not None and len(row.columns) > limit:
         row = row.trimmed(limit, row.youngest(limit))
     seen, takings = Rows.single(features.target_ranks[is_taken]), None
     if formula.repeat_weight:
         takings = seen._replace(values=ages[is_taken]).distinct(each_age=True)
-    return Queries(
-        np.zeros(1, np.int32), row, known=False, seen=seen, strays=features.strays, takings=takings
-    )
+    return Queries(_ONE_ROW, row, known=False, seen=seen, strays=features.strays, takings=takings)
+
+
+def _plain_row(index: Index, formula: Formula, history: Any) -> Rows | None:
+    """A list of known items that are only a set, without the calls that cost as much as a query."""
+    is_a_set = index.schema.events is None and index.layout.max_history is None
+    if not is_a_set or formula.repeat_weight or formula.ages_histories(index):
+        return None
+    if type(history) is not list or set(map(type, history)) not in ({int}, {str}):
+        return None
+    ranks = sorted(set(index.item_ranks[index.schema.items.lookup(history)].tolist()))
+    return None if ranks[0] == MISSING else Rows.single(np.array(ranks, np.int32))
 
 
 def _history_columns(history: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:

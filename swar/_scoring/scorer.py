@@ -22,6 +22,8 @@ MAX_TASK_QUERIES = 1024
 MAX_TASK_ROWS = 2**18
 TASKS_PER_THREAD = 4
 CLUSTER_THREADS = 16  # a guess, which only sizes the tasks
+# What one entry costs, where a voter's item costs 1.
+HOLDER_COST, SAMPLED_CROWD_COST, EXACT_CROWD_COST, SEQUENCE_COST = 8, 2, 5, 5
 
 _UNSTOPPED = Control()
 
@@ -160,6 +162,15 @@ class Scorer:
             ranker.score(_core.QueriesView(queries), task.start, task.stop, control.stop, scores)
         return scores
 
+    def work(self, queries: Queries) -> float:
+        """The entries that the rules walk, each weighted by its rough cost. No clock is read."""
+        view, formula = _core.QueriesView(queries), self.terms.formula
+        with self._workspace(_core.Ranker) as ranker:
+            counts = [ranker.count_entries(view, query) for query in range(len(queries.rows))]
+        per_crowded = EXACT_CROWD_COST if formula.crowding_sample is None else SAMPLED_CROWD_COST
+        per_vote = 1 if formula.sequence_half_life is None else SEQUENCE_COST
+        return float(np.sum(counts, axis=0) @ [HOLDER_COST, per_crowded, per_vote])
+
     def explain(self, queries: Queries, item_rank: int) -> Explained:
         """The first query's parts of an item's score."""
         with self._workspace(_core.Explainer) as explainer:
@@ -250,7 +261,9 @@ def _alike_together(queries: Queries, block_size: int) -> np.ndarray:
     blocks = np.arange(len(queries.rows)) // block_size
     rows: np.ndarray = queries.rows
     if queries.owners is not None and queries.histories is not None:  # not the index's own rows
-        rows = np.argsort(queries.histories.alike_together())[rows]
+        by_features = np.argsort(queries.histories.alike_together())[rows]
+        owners = queries.owners[rows]
+        rows = np.where(owners == MISSING, owners.max(initial=0) + 1 + by_features, owners)
     return np.argsort(blocks << 32 | rows + 1)
 
 

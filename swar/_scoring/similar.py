@@ -9,6 +9,7 @@ import pandas as pd
 from swar._data.ids import MISSING, Codes
 from swar._index.index import Index
 from swar._index.rows import Rows
+from swar._scoring.bot_lists import lists_past_bots
 from swar._scoring.filters import Filters
 from swar._scoring.likeness import AttributeFormula
 from swar._scoring.pair_rules import PairRules
@@ -20,9 +21,12 @@ ORDERS = ("confidence", "cosine")
 
 
 def similar_items(
-    pairs: PairRules, asked: Audience, filters: Filters, n: int, sort_by: str, n_jobs: int | None
+    pairs: PairRules, asked: Audience, filters: Filters, n: int, sort_by: str, **where: Any
 ) -> pd.DataFrame:
-    """By shared takers; for an item with none by attributes; for an unknown one, by popularity."""
+    """By shared takers; for an item with none by attributes; for an unknown one, by popularity.
+
+    `where` is `n_jobs` and `client`.
+    """
     index = pairs.index
     ranks = index.item_ranks[np.minimum(asked.codes, len(index.item_codes))]
     takers = np.where(ranks == MISSING, 0, index.popularity[ranks])
@@ -33,9 +37,7 @@ def similar_items(
         routes["attributes"] = ((takers == 0) & (ranks != MISSING), by_cosine)
     routes["popularity"] = (ranks == MISSING, Formula())
     parts = [
-        _lists(index, formula, ranks, np.flatnonzero(chosen), filters, n, n_jobs).assign(
-            source=name
-        )
+        _lists(index, formula, ranks, np.flatnonzero(chosen), filters, n, where).assign(source=name)
         for name, (chosen, formula) in routes.items()
         if chosen.any() or name == "takers"
     ]
@@ -67,7 +69,7 @@ def _lists(
     lists: np.ndarray,
     filters: Filters,
     n: int,
-    n_jobs: int | None,
+    where: dict[str, Any],
 ) -> pd.DataFrame:
     """Each item is a query whose one feature is the item, held by its takers."""
     items = np.arange(len(index.item_codes) + 1)
@@ -78,8 +80,12 @@ def _lists(
     scorer = Scorer(replace(terms, supports=index.popularity.astype(np.int32)))
     filters = filters._replace(fill=bool((ranks[lists] == MISSING).any()))
     queries = filters.applied(Queries(ranks[lists], alone, known=False, seen=alone), index, scorer)
-    [ranked] = scorer.rank_blocks(queries, n, block_size=max(len(lists), 1), n_jobs=n_jobs)
-    rows, places = np.nonzero(ranked.items != MISSING)
-    others = index.item_ranks[ranked.items[rows, places]]
-    scores = ranked.scores[rows, places]
+    found = None
+    if formula.attributes is None and not filters.fill:
+        found = lists_past_bots(index, queries, formula.popularity_penalty, n, where)
+    if found is None:
+        [ranked] = scorer.rank_blocks(queries, n, block_size=max(len(lists), 1), **where)
+        listed = ranked.items != MISSING
+        found = [*np.nonzero(listed), index.item_ranks[ranked.items[listed]], ranked.scores[listed]]
+    rows, places, others, scores = found
     return pd.DataFrame({"list": lists[rows], "other": others, "score": scores, "rank": places + 1})

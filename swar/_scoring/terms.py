@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from swar import _core
 from swar._data.ids import Codes
@@ -23,6 +24,8 @@ from swar._scoring.likeness import AttributeFormula, Likeness
 # m_b is smoothed as if each item also had this many takers, one of them new.
 MOMENTUM_PRIOR_TAKERS = 5
 MAX_SIMILARITY_DIGITS = 150
+MAX_CROWD_SCALE = 1e25  # sums of such products stay within single precision
+GOLDEN_STEP = 0x9E3779B9  # 2^32 over the golden ratio, whose multiples spread evenly
 SEQUENCE_AGES = ("holder_ages", "target_ages", "taker_ages")
 
 
@@ -39,6 +42,7 @@ class Formula:
     vote_penalty: float = 0.0
     popularity_penalty: float = 0.0
     crowding_penalty: float = 0.0
+    crowding_sample: int | None = None
     base_rate: float = 0.0
     relative_similarity: bool = False
     counts_self: bool = False  # whether a known user is their own neighbour
@@ -98,6 +102,8 @@ class Terms:
     vote_scales: Reals | None = None  # by user: |y_i|^−vote_penalty
     item_scales: Reals | None = None  # by rank: f_b
     scale_ceilings: Reals | None = None  # the largest item scale in each block of ranks
+    crowd: Rows | None = None  # by user: the targets that crowding counts
+    crowd_scales: NDArray[np.float32] | None = None  # by rank, if those are a sample: f_b, rounded
     user_masses: Reals | None = None  # by user: T_i
     base_rates: Reals | None = None  # by rank: base_rate · T_b / T
     sequence_curve: Reals | None = None  # by gap: 2^(−gap / sequence_half_life)
@@ -164,6 +170,26 @@ def _momentum(terms: Terms, index: Index, half_life: float) -> Terms:
     return _items_scaled(terms, momentum**terms.formula.momentum_power)
 
 
+def _crowding(terms: Terms, index: Index, _: float) -> Terms:
+    limit = terms.formula.crowding_sample
+    if limit is None:
+        return replace(terms, crowd=index.targets)
+    scales = np.ones(len(index.popularity)) if terms.item_scales is None else terms.item_scales
+    mantissas, exponents = np.frexp(scales.clip(1 / MAX_CROWD_SCALE, MAX_CROWD_SCALE))
+    rounded = np.ldexp(np.round(256 * mantissas), exponents - 8).astype(np.float32)
+    return replace(terms, crowd=_crowd_sample(index, limit), crowd_scales=rounded)
+
+
+def _crowd_sample(index: Index, limit: int) -> Rows:
+    """Every user favours the same items, and popular ones most, so that the samples overlap."""
+    if index.targets.longest() <= limit:
+        return index.targets
+    draws = np.arange(1, len(index.popularity) + 1, dtype=np.uint32) * np.uint32(GOLDEN_STEP)
+    turns = np.floor(draws / np.maximum(index.popularity, 1))
+    waiting = index.targets._replace(values=turns[index.targets.columns])
+    return index.targets.trimmed(limit, waiting.youngest(limit, same_draw=True))
+
+
 def _trend(terms: Terms, index: Index, half_life: float) -> Terms:
     trends = _faded_since(terms, index.extras["last_taken"], half_life)
     targets = index.targets._replace(values=trends)
@@ -223,6 +249,7 @@ OPTIONAL_TERMS = (
     OptionalTerm("vote_penalty", _vote_penalty),
     OptionalTerm("popularity_penalty", _popularity_penalty),
     OptionalTerm("momentum_half_life", _momentum, ("first_taken",)),
+    OptionalTerm("crowding_penalty", _crowding),  # after the two that make f_b, which it rounds
     OptionalTerm("trend_half_life", _trend, ("last_taken",)),
     OptionalTerm("vote_half_life", _vote_fading, ("feature_ages", *SEQUENCE_AGES[1:])),
     OptionalTerm("base_rate", _base_rate),  # after the two that make t_ib, which it sums

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from swar._evaluation.splitting import seeded_generator
 from swar._models.baselines import Popularity
 from swar._models.fitting import fit_tables, fitted_state, with_params
 from swar._models.rule_recommender import RuleRecommender
+from swar._tuning.economies import ECONOMY_SHARE, ECONOMY_TRIALS, economise
 from swar._tuning.optimiser import Optimiser
 from swar._tuning.search_space import SearchSpace, Task
 from swar._tuning.trials import Trials
@@ -46,6 +49,9 @@ def tune(
 ) -> RuleRecommender:
     """Search the options of `RuleRecommender` for the best value of a metric.
 
+    Among the settings that validation cannot tell from the best, it takes the one with the least
+    work for a query.
+
     Parameters
     ----------
     train : Interactions, data frame or sparse matrix
@@ -62,7 +68,7 @@ def tune(
         "last" where the log has times, and otherwise "random".
     budget : int, optional
         The number of settings tried, of which the first is the paper's. None is five for each
-        option that is searched.
+        option that is searched, and seven that look for a cheaper setting.
     random_state : int or None, default 0
         The seed. None gives another result each time.
     items : id or list of ids, optional
@@ -78,7 +84,7 @@ def tune(
     Returns
     -------
     RuleRecommender
-        The best model, fitted on all of `train`. Its `tuning_` is a table of the trials.
+        The chosen model, fitted on all of `train`. Its `tuning_` is a table of the trials.
 
     Examples
     --------
@@ -104,8 +110,9 @@ def tune(
     )
     kind = validation if validation is None or isinstance(validation, str) else "own"
     space = SearchSpace(log, fixed, Task(kind, exclude_seen, tables, state.formula.now))
-    budget = budget or max(1, TRIALS_PER_OPTION * len(space.low))
-    optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
+    spare = ECONOMY_TRIALS if space.has_economies() else 0
+    budget = budget or max(1, TRIALS_PER_OPTION * len(space.low) + spare)
+    reserved = min(spare, max(0, budget - 1 - len(space.starts())) // ECONOMY_SHARE)
     folds = [fold.limited_to(items) for fold in folds]
     users = [len(fold.test.user.ids) for fold in folds]
     is_costly = budget * sum(users) > QUERIES_PER_USER * len(log.user.ids)
@@ -120,16 +127,31 @@ def tune(
         filler = fillers.best()
     with progress_bar("tuning", budget) as bar:
         trials.score({})
-        for trial in range(budget - 1 if len(space.low) else 0):
+        searching = _search(trials, space, filler, budget - reserved, generator)
+        steps = chain(islice(searching, budget - reserved - 1), economise(trials), searching)
+        for _ in islice(steps, budget - 1 if len(space.low) else 0):
             bar.update()
-            boldness = FIRST_BOLDNESS * (1 - trial / budget)
-            point = starts[trial] if trial < len(starts) else optimiser.propose(boldness)
-            optimiser.record(point, trials.score(space.options(point) | filler))
 
-    final = with_params(final, **trials.best())
+    final = with_params(final, **trials.cheapest())
     final.tuning_ = _trial_table(trials.settings, goal, trials.scores)
     final.exclude_seen_ = exclude_seen
     return final
+
+
+def _search(
+    trials: Trials,
+    space: SearchSpace,
+    filler: dict[str, Any],
+    budget: int,
+    generator: np.random.Generator,
+) -> Iterator[None]:
+    """Each step scores one setting. Past its budget, the search only refines."""
+    optimiser, starts = Optimiser(space.low, space.high, generator), space.starts()
+    for trial in count():
+        boldness = FIRST_BOLDNESS * max(0, 1 - trial / budget)
+        point = starts[trial] if trial < len(starts) else optimiser.propose(boldness)
+        optimiser.record(point, trials.score(space.options(point) | filler))
+        yield
 
 
 def _trial_table(trials: list[dict[str, Any]], metric: Metric, scores: list[float]) -> pd.DataFrame:

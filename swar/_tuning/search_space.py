@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from swar._common.interrupts import interruptibly
 from swar._data.attribute_table import NO_TABLES, SideTables
 from swar._data.log import Log
 from swar._data.times import is_dated
@@ -17,6 +18,7 @@ MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
 MICROSECONDS_A_DAY = 86_400e6
 MIN_BASKET_SIZE = 3  # between baskets so large, a sequence costs much and was found to gain little
 MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
+CROWDING_SAMPLE = 64  # during the search; its last trials try others
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,11 @@ class SearchSpace:
             axes |= REPEAT_AXES | ({"repeat_half_life": _fading(0.3, 60)} if self._span else {})
         return axes
 
+    def has_economies(self) -> bool:
+        """Whether `max_neighbors` or `crowding_sample` is free to trade accuracy for work."""
+        may_crowd = "crowding_penalty" in self._axes or bool(self._fixed.get("crowding_penalty"))
+        return "max_neighbors" in self._axes or (may_crowd and "crowding_sample" not in self._fixed)
+
     def popularity_half_lives(self) -> list[str | float | None]:
         """Those to try for the filler, which the search for the other options hardly feels."""
         if "popularity_half_life" in self._fixed or not (self._has_clock and self._is_forecast):
@@ -206,6 +213,8 @@ class SearchSpace:
             options["max_neighbors"] = round(options["max_neighbors"])
         if "max_neighbors" in options and known["crowding_penalty"]:
             options["max_neighbors"] = min(options["max_neighbors"] or MAX_CROWD, MAX_CROWD)
+        if known.get("crowding_penalty") and "crowding_sample" not in known:
+            options["crowding_sample"] = CROWDING_SAMPLE
         for name in DURATIONS:
             if options.get(name):
                 options[name] = self._duration(options[name])
@@ -224,7 +233,10 @@ class SearchSpace:
 
 
 def _mean_order_size(log: Log) -> float:
-    return len(log) / len(pd.MultiIndex.from_arrays([log.user.codes, log.time]).unique())
+    def orders() -> int:
+        return len(pd.MultiIndex.from_arrays([log.user.codes, log.time]).unique())
+
+    return len(log) / interruptibly(len(log), orders)
 
 
 def _weighted_events(log: Log) -> list[Any]:

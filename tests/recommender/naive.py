@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from math import sqrt
+from math import ceil, frexp, sqrt
 
 import numpy as np
 import pandas as pd
@@ -209,13 +209,27 @@ class GeneralForm:
     def crowding_factor(self, neighbour, w):
         if not self.crowding_penalty:
             return 1.0
-        taken = self.others[neighbour].taken
+        factor, counted = self.item_factor, {j: self.others[j].taken for j in w}
+        if self.crowding_sample:
+            unit = sum(w.values()) / 48_000
+            w = {j: ceil(w[j] / unit * (1 - 1e-9)) * unit for j in w}
+            counted = {j: sorted(counted[j], key=self.turn)[: self.crowding_sample] for j in w}
+            factor = self.rounded_item_factor
         crowd = sum(
-            self.item_factor(b) * sum(w[j] for j in w if b in self.others[j].taken)
-            for b in taken
+            factor(b) * sum(w[j] for j in w if b in counted[j])
+            for b in counted[neighbour]
             if b not in self.query.taken
         )
-        return crowd and (crowd / len(taken)) ** -self.crowding_penalty
+        return crowd and (crowd / len(counted[neighbour])) ** -self.crowding_penalty
+
+    def turn(self, item):
+        popularity = self.log.popularity
+        place = sum((-popularity[b], b) <= (-popularity[item], item) for b in self.log.items)
+        return place * 0x9E3779B9 % 2**32 / popularity[item]
+
+    def rounded_item_factor(self, item):
+        mantissa, exponent = frexp(self.item_factor(item))
+        return round(256 * mantissa) / 256 * 2.0**exponent
 
     def rules(self):
         antecedents = list(self.antecedents())

@@ -35,11 +35,16 @@ cdef extern from "simd/votes.h" nogil:
 
     int lowest_set_bit(uint64_t mask)
     void prefetch_line(const void* address)
+    void prefetch_entries(const SparseRows* rows, int64_t first)
     void prefetch_row(const SparseRows* rows, int64_t row)
     void prefetch_rows(const SparseRows* rows, const int32_t* users, int64_t at, int64_t count)
     void add_lane_votes(
         const SparseRows* targets, const int32_t* users, QueryLanes* votes, int64_t count,
         QueryLanes* sums,
+    )
+    void average_lanes(
+        const SparseRows* rows, const float* scales, const int32_t* users, int64_t count,
+        const QueryLanes* sums, LaneScores* means_out,
     )
     void raise_leaders(
         const QueryLanes* sums, const LaneScores* masses, float base_rate, float scale,
@@ -86,11 +91,15 @@ cdef extern from "simd/largest.h" nogil:
         GRADES_PER_STEP
 
     void block_peaks(const double* values, int64_t blocks, int width, double* out)
+    void divide_by_largest(double* values, int64_t count)
     double least_of_grade(uint64_t grade)
     int grade_of_largest(const double* values, int64_t count, int64_t wanted, int16_t* grades)
     int64_t positions_above(
         const double* values, int32_t first, int32_t last, double cutoff, int32_t* positions_out
     )
+
+cdef extern from "simd/powers.h" nogil:
+    void raise_all(double* values, int64_t count, double power)
 
 ctypedef struct CodeList:
     const int32_t* codes

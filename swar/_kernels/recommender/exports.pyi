@@ -5,6 +5,7 @@ _Rows = tuple[ndarray, ndarray, ndarray | None]
 
 ITEMS_PER_CEILING: int
 MAX_RANKED: int
+SKETCH_WIDTH: int
 RULE: int
 REPEAT: int
 
@@ -14,6 +15,8 @@ def group_entries(
     rows: ndarray,
     columns: ndarray,
     values: ndarray | None,
+    first: int,
+    last: int,
     cursors: ndarray,
     columns_out: ndarray,
     values_out: ndarray | None,
@@ -32,8 +35,18 @@ def mark_youngest(
     rows: _Rows, limit: int, longest: int, same_draw: bool, kept_out: ndarray
 ) -> None: ...
 def leading_columns(rows: _Rows, pairs_out: ndarray) -> None: ...
+def sketch_rows(
+    rows: _Rows, supports: ndarray, columns: ndarray, spare: ndarray, sketches_out: ndarray
+) -> None: ...
+def bisect_sketches(sketches: ndarray, keys: ndarray, order_out: ndarray) -> None: ...
 def take_rows(
-    rows: _Rows, order: ndarray, columns_out: ndarray, values_out: ndarray | None
+    rows: _Rows,
+    order: ndarray,
+    first: int,
+    last: int,
+    offsets: ndarray,
+    columns_out: ndarray,
+    values_out: ndarray | None,
 ) -> None: ...
 def sort_entries(
     rows: _Rows,
@@ -67,6 +80,7 @@ class Ranker:
     def score(
         self, queries: QueriesView, first: int, last: int, stop: ndarray, scores_out: ndarray
     ) -> None: ...
+    def count_entries(self, queries: QueriesView, query: int) -> tuple[int, int, int]: ...
 
 class Explainer:
     def __init__(self, formula: FormulaView) -> None: ...

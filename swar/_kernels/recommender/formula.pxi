@@ -11,7 +11,8 @@ cdef class FormulaView:
     """A `swar._scoring.terms.Terms`, whose fields are described there. Immutable."""
 
     cdef object terms
-    cdef SparseRows holders, targets, takers
+    cdef SparseRows holders, targets, takers, crowd
+    cdef const float* crowd_scales
     cdef int64_t user_count, item_count, max_neighbors, min_support
     cdef const int32_t* item_codes
     cdef const int32_t* supports
@@ -42,11 +43,15 @@ cdef class FormulaView:
     cdef bint has_likeness, blends
 
     def __cinit__(self, terms):
+        cdef const float[::1] crowd_scales = terms.crowd_scales
         self.terms = terms
         self.holders = borrow_rows(terms.holders)
         self.targets = borrow_rows(terms.targets)
         self.takers = borrow_rows(terms.takers)
         self.user_count, self.item_count = self.targets.count, self.takers.count
+        self.crowd = borrow_rows(terms.crowd)
+        if crowd_scales is not None:
+            self.crowd_scales = &crowd_scales[0]
         self.item_codes = borrow_codes(terms.item_codes)
         self.supports = borrow_codes(terms.supports)
         self.event_weights = borrow_reals(terms.event_weights)
@@ -152,6 +157,9 @@ cdef class QueriesView:
         if self.has_own_candidates:
             return row_codes(&self.own_candidates, self.rows[query])
         return self.candidates
+
+    cdef inline CodeList taken(self, int64_t query) noexcept nogil:
+        return row_codes(&self.seen, self.rows[query])
 
     cdef inline CodeList banned(self, int64_t query, int kind) noexcept nogil:
         """The items that a query may not get: as seen (kind 0) or as told (kind 1)."""

@@ -32,10 +32,9 @@ cdef class LaneBlend(MemoryOwner):
             return 0
         cdef const SparseRows* lists = &self.formula.attribute_classes
         cdef const Votes* votes = &self.profile.votes
-        cdef int64_t k, additions = 0
+        cdef int64_t k, additions = count_entries(lists, votes)
         cdef double squares = 0
         for k in range(votes.count):
-            additions += row_codes(lists, votes.users[k]).count
             squares += votes.weights[k] * votes.weights[k]
         self.profile_length = sqrt(squares) if votes.count else 1
         if votes.count > MAX_SIEVED_VOTES or not NEGLIGIBLE < self.profile_length**2 < INFINITY:
@@ -50,6 +49,7 @@ cdef class LaneBlend(MemoryOwner):
         if self.formula.has_likeness:
             room = UINT16_MAX - 1 - ROUNDINGS_PER_ATTRIBUTE * self.profile.votes.count
             self.likenesses.keep(lane, &self.profile.votes, self.profile_length / room)
+            self.likenesses.fill_lane(lane)
 
     cdef void bound_scores(self, QueriesView queries, int lane_count) noexcept nogil:
         """The rules' sums and their units become those of the scores."""

@@ -9,6 +9,22 @@ cdef enum:
 cdef double FLOAT_SLACK = 1e-5  # covers the rounding of a few operations on floats
 
 
+cdef inline uint64_t take_flags(uint8_t* flags) noexcept nogil:
+    """Clear 64 bytes of 0 or 1, and return them as bits. The product gathers eight at a time."""
+    cdef uint64_t eight, bits = 0
+    cdef int k
+    for k in range(0, 64, 8):
+        memcpy(&eight, flags + k, sizeof(eight))
+        bits |= eight * 0x0102040810204080ULL >> 56 << k
+    memset(flags, 0, 64)
+    return bits
+
+
+cdef inline double bound_unit(const Votes* votes) noexcept nogil:
+    """The least unit in which the votes, each rounded up, sum to 16 bits."""
+    return max(votes.total, NEGLIGIBLE) / (UINT16_MAX - 1 - votes.count)
+
+
 @cython.final
 @cython.internal
 cdef class LaneTotals(MemoryOwner):
@@ -16,9 +32,10 @@ cdef class LaneTotals(MemoryOwner):
     cdef LaneTerm term
     cdef Votes lanes[QUERY_LANES]
     cdef double units[QUERY_LANES]  # the weight that 1 stands for
-    cdef QueryLanes* votes  # by voter; all 0 between groups
-    cdef uint64_t* has_voted  # a bit for each voter; all 0 between groups
+    cdef QueryLanes* votes  # by place; all 0 between groups
+    cdef uint8_t* has_voted  # by voter; all 0 between groups
     cdef int32_t* voters  # everyone who votes in some lane
+    cdef int32_t* places  # by voter: their place in `voters`; NULL where it is their number
     cdef int64_t voter_count
     cdef double* weight_of  # by voter: the open lane's, and otherwise 0
     cdef int open_lane
@@ -42,7 +59,7 @@ cdef class LaneTotals(MemoryOwner):
         self.term.count = takers.count
         self.term.sums = <QueryLanes*>self.allocate_dense(takers.count + 1, sizeof(QueryLanes))
         self.votes = <QueryLanes*>self.allocate_dense(voters, sizeof(QueryLanes))
-        self.has_voted = <uint64_t*>self.allocate(voters // 64 + 1, sizeof(uint64_t))
+        self.has_voted = <uint8_t*>self.allocate(voters + 64, sizeof(uint8_t))
         self.voters = self.allocate_indices(min(voters, QUERY_LANES * lane_size))
         self.voter_count = voters
         self.weight_of = self.allocate_doubles(voters)
@@ -52,34 +69,40 @@ cdef class LaneTotals(MemoryOwner):
 
     cdef void keep(self, int lane, const Votes* votes, double unit) noexcept nogil:
         cdef Votes* kept = self.lanes + lane
-        kept.query, kept.count, kept.mass = votes.query, votes.count, votes.mass
+        cdef const int32_t* users = votes.users
+        cdef uint8_t* has_voted = self.has_voted
+        cdef int64_t k, count = votes.count
+        kept.query, kept.count, kept.total, kept.mass = votes.query, count, votes.total, votes.mass
+        memcpy(kept.users, users, count * sizeof(int32_t))
+        memcpy(kept.weights, votes.weights, count * sizeof(double))
         self.units[lane] = unit
-        self.term.masses.lane[lane] = votes.mass / unit * (1 - FLOAT_SLACK)
+        for k in range(count):
+            has_voted[users[k]] = True
 
-        cdef double per_unit = 1 / unit
-        cdef QueryLanes* by_voter = self.votes
-        cdef uint64_t* has_voted = self.has_voted
-        cdef Votes source = votes[0], copy = kept[0]
-        cdef uint32_t voter
-        cdef int64_t k
+    cdef void fill_lane(self, int lane) noexcept nogil:
+        """Round its votes up into `votes`, once the voters are listed."""
+        cdef Votes source = self.lanes[lane]
+        cdef QueryLanes* votes = self.votes
+        cdef const int32_t* places = self.places
+        cdef double per_unit = 1 / self.units[lane]
+        cdef int64_t k, place
+        self.term.masses.lane[lane] = source.mass * per_unit * (1 - FLOAT_SLACK)
         for k in range(source.count):
-            voter = source.users[k]
-            copy.users[k], copy.weights[k] = voter, source.weights[k]
-            prefetch_line(by_voter + voter)
-            has_voted[voter // 64] |= <uint64_t>1 << voter % 64
-        for k in range(source.count):
-            by_voter[source.users[k]].lane[lane] = <int32_t>(source.weights[k] * per_unit) + 1
+            place = places[source.users[k]] if places else source.users[k]
+            votes[place].lane[lane] = rounded_up(source.weights[k], per_unit)
 
     cdef int64_t list_voters(self) noexcept nogil:
         """Fill `voters` in ascending order, in which their rows lie in memory."""
-        cdef int64_t word, count = 0
+        cdef int64_t word, place, count = 0
         cdef uint64_t bits
         for word in range(self.voter_count // 64 + 1):
-            bits, self.has_voted[word] = self.has_voted[word], 0
+            bits = take_flags(self.has_voted + 64 * word)
             while bits:
                 self.voters[count] = 64 * word + lowest_set_bit(bits)
                 count += 1
                 bits &= bits - 1
+        for place in range(count if self.places else 0):
+            self.places[self.voters[place]] = place
         return count
 
     cdef inline void open(self, int lane) noexcept nogil:

@@ -77,7 +77,6 @@ cdef class Neighbourhood(MemoryOwner):
         for k in range(history.count):
             if history.codes[k] < self.formula.holders.count:
                 prefetch_row(&self.formula.holders, history.codes[k])
-                prefetch_line(self.formula.supports + history.codes[k])
         for k in range(history.count):
             if history.codes[k] >= self.formula.holders.count:
                 continue  # never seen: it counts in |x| and fires no rule
@@ -88,7 +87,21 @@ cdef class Neighbourhood(MemoryOwner):
             self.meet_holders(history.codes[k], recency)
         self.slot_count = self.meeting.slot_count
         self.measure_similarities(history.count)
+        if query + 1 < queries.count:
+            self.prefetch_features(row_codes(&queries.histories, queries.rows[query + 1]))
         return 0
+
+    cdef inline void prefetch_features(self, CodeList history) noexcept nogil:
+        cdef int64_t k
+        for k in range(history.count):
+            if history.codes[k] < self.formula.holders.count:
+                prefetch_line(self.formula.holders.offsets + history.codes[k])
+                prefetch_line(self.formula.supports + history.codes[k])
+                if self.formula.overlap_weights:
+                    prefetch_line(self.formula.overlap_weights + history.codes[k])
+
+    cdef inline int32_t slot_of(self, int32_t neighbour) noexcept nogil:
+        return self.meeting.marks[neighbour] - self.meeting.epoch
 
     cdef void forget_neighbours(self) noexcept nogil:
         self.meeting.epoch += self.meeting.slot_count
@@ -138,31 +151,14 @@ cdef class Neighbourhood(MemoryOwner):
         cdef double* similarities = self.similarities
         cdef double* overlaps = self.sums
         cdef double query_scale = pow(max(history_size, 1), -self.formula.query_power)
-        cdef double largest = 0
         cdef int64_t slot, end = self.slot_count
-        if self.formula.similarity_power != 1:
-            raise_overlaps(overlaps, end, self.formula.similarity_power)
+        if self.formula.similarity_power == 0:
+            for slot in range(FIRST_NEIGHBOUR, end):
+                overlaps[slot] = 1
+        elif self.formula.similarity_power != 1:
+            raise_all(overlaps, end, self.formula.similarity_power)
         for slot in range(FIRST_NEIGHBOUR, end):
             similarities[slot] = overlaps[slot] * query_scale * scales[users[slot]]
         memset(overlaps, 0, end * sizeof(double))
         if self.formula.relative_similarity:
-            for slot in range(FIRST_NEIGHBOUR, end):
-                largest = max(largest, similarities[slot])
-            for slot in range(FIRST_NEIGHBOUR, end if largest > 0 else 0):
-                similarities[slot] /= largest
-
-
-cdef void raise_overlaps(double* overlaps, int64_t end, double power) noexcept nogil:
-    """Most neighbours share one feature, and so an overlap: a small cache saves most powers."""
-    cdef double bases[64]
-    cdef double powers[64]
-    cdef int64_t slot
-    cdef uint64_t bits, place
-    for place in range(64):
-        bases[place] = -1
-    for slot in range(FIRST_NEIGHBOUR, end):
-        memcpy(&bits, overlaps + slot, sizeof(bits))
-        place = bits * 0x9E3779B97F4A7C15ULL >> 58
-        if bases[place] != overlaps[slot]:
-            bases[place], powers[place] = overlaps[slot], pow(overlaps[slot], power)
-        overlaps[slot] = powers[place]
+            divide_by_largest(similarities + FIRST_NEIGHBOUR, end - FIRST_NEIGHBOUR)

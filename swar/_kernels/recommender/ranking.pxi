@@ -54,6 +54,7 @@ cdef class Ranker(MemoryOwner):
         )
         if sieving and (self.sieve is None or blending != (self.sieve.blend is not None)):
             self.sieve = VoteSieve(self.voting, blending)
+        cdef bint sieve_crowds = sieving and self.sieve.crowding is not None
         if blending and self.blend is None:
             self.blend = Blend(self.voting)
         if queries.limits and self.quotas is None:
@@ -68,11 +69,16 @@ cdef class Ranker(MemoryOwner):
                     self.best.count = 0
                     self.write_list(query)
                     continue
-                self.voting.hold(queries, query)
+                self.voting.hold_before_crowding(queries, query)
+                if not sieve_crowds:
+                    self.voting.apply_crowding(queries)
                 if sieving and self.sieve.takes(&self.voting.votes, n):
                     if self.sieve.lane_count == QUERY_LANES:
                         self.settle_lanes()
-                elif blending:
+                    continue
+                if sieve_crowds:
+                    self.voting.apply_crowding(queries)
+                if blending:
                     self.settle_by_blend(query)
                 else:
                     self.settle_by_scatter(&self.voting.votes)
@@ -101,6 +107,16 @@ cdef class Ranker(MemoryOwner):
                     scores_out[place] = key_score(score_key(self.blend.score(items.codes[k]), 0))
                     place += 1
                 self.blend.clear()
+
+    def count_entries(self, QueriesView queries, int64_t query):
+        """How many holders, crowds' items and voters' items a query walks."""
+        with nogil:
+            self.voting.hold_before_crowding(queries, query)
+        return (
+            self.voting.near.link_count,
+            count_entries(&self.formula.crowd, &self.voting.votes),
+            count_entries(&self.formula.targets, &self.voting.votes),
+        )
 
     cdef int settle_by_blend(self, int64_t query) except -1 nogil:
         self.blend.hold(self.queries)

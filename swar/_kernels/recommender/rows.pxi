@@ -3,6 +3,7 @@
 cdef enum:
     ENTRIES_PER_POLL = 1 << 20
     ENTRIES_AHEAD = 24
+    CHOSEN_ENTRIES = 4096
 
 
 cdef inline int poll_interrupt(int64_t before, int64_t after) except -1 nogil:
@@ -34,22 +35,33 @@ def are_in_order(const int32_t[::1] rows, const int32_t[::1] columns):
 
 def group_entries(
     const int32_t[::1] rows, const int32_t[::1] columns, const double[::1] values,
+    uint32_t first, uint32_t last,
     int64_t[::1] cursors, int32_t[::1] columns_out, double[::1] values_out,
 ):
-    """A stable counting sort by row. `cursors` starts as each row's offset."""
-    cdef int64_t entry, place
+    """A stable counting sort of the rows in [first, last). `cursors` starts as their offsets."""
+    cdef int64_t chosen[CHOSEN_ENTRIES]
+    cdef int64_t step, start, entry, place, k, count
     cdef bint has_values = values is not None
     with nogil:
-        for entry in range(rows.shape[0]):
-            poll_interrupt(entry, entry + 1)
-            if entry + 2 * ENTRIES_AHEAD < rows.shape[0]:
-                prefetch_line(&cursors[rows[entry + 2 * ENTRIES_AHEAD]])
-                prefetch_line(&columns_out[cursors[rows[entry + ENTRIES_AHEAD]]])
-            place = cursors[rows[entry]]
-            cursors[rows[entry]] = place + 1
-            columns_out[place] = columns[entry]
-            if has_values:
-                values_out[place] = values[entry]
+        for step in range(rows.shape[0] // CHOSEN_ENTRIES + 1):
+            start, count = step * CHOSEN_ENTRIES, 0
+            poll_interrupt(start, start + CHOSEN_ENTRIES)
+            for entry in range(start, min(start + CHOSEN_ENTRIES, rows.shape[0])):
+                chosen[count] = entry
+                count += <uint32_t>rows[entry] - first < last - first
+            for k in range(count):
+                if k + 2 * ENTRIES_AHEAD < count:
+                    prefetch_line(&cursors[rows[chosen[k + 2 * ENTRIES_AHEAD]]])
+                    place = cursors[rows[chosen[k + ENTRIES_AHEAD]]]
+                    prefetch_line(&columns_out[place])
+                    if has_values:
+                        prefetch_line(&values_out[place])
+                entry = chosen[k]
+                place = cursors[rows[entry]]
+                cursors[rows[entry]] = place + 1
+                columns_out[place] = columns[entry]
+                if has_values:
+                    values_out[place] = values[entry]
 
 
 def relabel_entries(
@@ -167,22 +179,22 @@ def leading_columns(rows, int64_t[::1] pairs_out):
             pairs_out[position] = <int64_t>first << 32 | second
 
 
-def take_rows(rows, const int32_t[::1] order, int32_t[::1] columns_out, double[::1] values_out):
-    """Copy the rows in `order`, one after another. Row -1 is empty."""
+def take_rows(
+    rows, const int32_t[::1] order, int32_t first, int32_t last,
+    const int64_t[::1] offsets, int32_t[::1] columns_out, double[::1] values_out,
+):
+    """Copy those of the rows in `order` that are in [first, last) to their new offsets."""
     cdef SparseRows source = borrow_rows(rows)
-    cdef int64_t position, start, length, place = 0
+    cdef int64_t position, start, length, place
     with nogil:
         for position in range(order.shape[0]):
-            if order[position] < 0:
-                continue
-            start = source.offsets[order[position]]
-            length = source.offsets[order[position] + 1] - start
-            if length:
+            place, length = offsets[position], offsets[position + 1] - offsets[position]
+            if length and first <= order[position] < last:
+                start = source.offsets[order[position]]
                 memcpy(&columns_out[place], source.columns + start, length * sizeof(int32_t))
-            if length and source.values:
-                memcpy(&values_out[place], source.values + start, length * sizeof(double))
+                if source.values:
+                    memcpy(&values_out[place], source.values + start, length * sizeof(double))
             poll_interrupt(place, place + length)
-            place += length
 
 
 def sort_entries(

@@ -11,7 +11,7 @@ cdef class VoteScatter(MemoryOwner):
     cdef SequenceScatter sequence
     cdef double* totals  # by item: Σ_i w_i t_ib; all 0 between queries
     cdef int32_t found_items[TOTALS_PER_DRAIN + PACKING_SLACK]
-    cdef int32_t* unfolded_items  # NULL where totals are never folded
+    cdef Folding folding  # None where totals are never folded
     cdef double shared_per_score
 
     def __cinit__(self, Voting voting):
@@ -21,14 +21,13 @@ cdef class VoteScatter(MemoryOwner):
             self.sequence = SequenceScatter(voting)
         elif items >= MIN_FOLDED_CATALOGUE:
             shared = SHARED_TOTALS
-            self.unfolded_items = self.allocate_indices(items)
+            self.folding = Folding(self.formula)
             self.shared_per_score = total_per_score(&self.formula.scaling, UNFOLDED_ITEMS, items)
         self.totals = <double*>self.allocate_dense(shared + items, sizeof(double)) + shared
 
     cdef int rank(self, QueriesView queries, const Votes* votes, Shortlist* best) except -1 nogil:
         """Leave the query's best items, in order, in an empty shortlist."""
-        cdef double expected_additions = votes.count * self.formula.neighbour_length
-        if self.unfolded_items and expected_additions * ITEMS_PER_REVISIT > SHARED_TOTALS:
+        if self.folding is not None and self.folding.suits(votes):
             self.offer_folded(queries, votes, best)
         else:
             self.offer_all(queries, votes, best)
@@ -54,16 +53,15 @@ cdef class VoteScatter(MemoryOwner):
         self, QueriesView queries, const Votes* votes, Shortlist* best
     ) noexcept nogil:
         """The popular items set the floor that a shared total must reach."""
-        add_folded_votes(&self.formula.targets, votes, self.totals)
+        self.folding.add_votes(votes, self.totals)
         self.clear_banned(queries, votes.query)
         self.scan_totals(UNFOLDED_ITEMS, queries.allowed, votes, best)
         thin_shortlist(best)
-        cdef int64_t count = unfold_votes(
-            &self.formula.targets, votes, key_score(best.floor) * self.shared_per_score,
-            self.totals, self.unfolded_items,
+        cdef CodeList unfolded = self.folding.unfold(
+            votes, key_score(best.floor) * self.shared_per_score, self.totals
         )
         self.clear_banned(queries, votes.query)
-        self.offer_items(CodeList(self.unfolded_items, count), queries.allowed, votes.mass, best)
+        self.offer_items(unfolded, queries.allowed, votes.mass, best)
 
     cdef void clear_banned(self, QueriesView queries, int64_t query) noexcept nogil:
         cdef CodeList banned

@@ -4,7 +4,11 @@
 #
 # where gap is how many of i's times b came after a, and side is sequence_lookback if gap < 0 and
 # otherwise 1. Each antecedent's weight is put down at its age in i's history. One sweep towards
-# the present sums them all, and one towards the past does so for the lookback.
+# the present sums them all, and one towards the past does so for the lookback. A bot that
+# repeats a few items has far more ages than items, and its gaps are taken one by one instead.
+
+cdef enum:
+    MAX_PLAIN_SWEEP = 1024  # ages; no shorter sweep is worth avoiding
 
 ctypedef struct LinkChain:  # a slot's links, one after another
     double weight  # the antecedent's
@@ -22,6 +26,7 @@ cdef class SequenceScatter(MemoryOwner):
     cdef int64_t chain_capacity
     cdef double* pulls  # by age: Σ_a weight_a · 2^(−gap / half life); all 0 between neighbours
     cdef double* lookbacks  # by age: likewise, over the later antecedents
+    cdef uint8_t* is_sparse  # by user: whether to take gaps one by one; NULL if for no one
 
     def __cinit__(self, Voting voting):
         self.formula, self.voting, self.near = voting.formula, voting, voting.near
@@ -29,6 +34,26 @@ cdef class SequenceScatter(MemoryOwner):
         self.first_links = <int64_t*>self.allocate(slots, sizeof(int64_t))
         self.pulls = self.allocate_doubles(self.formula.age_count)
         self.lookbacks = self.allocate_doubles(self.formula.age_count)
+        if self.formula.age_count > MAX_PLAIN_SWEEP:
+            self.is_sparse = <uint8_t*>self.allocate(self.formula.user_count, sizeof(uint8_t))
+            self.mark_sparse_users()
+
+    cdef void mark_sparse_users(self) noexcept nogil:
+        """Those whose oldest age passes the number of pairs of their items."""
+        cdef const int64_t* offsets = self.formula.targets.offsets
+        cdef SparseRows holders = self.formula.holders
+        cdef int64_t user, entry
+        for entry in range(holders.offsets[holders.count]):
+            self.mark_if_sparse(holders.columns[entry], self.formula.holder_ages[entry])
+        for user in range(self.formula.user_count):
+            for entry in range(offsets[user], offsets[user + 1]):
+                self.mark_if_sparse(user, self.formula.target_ages[entry])
+
+    cdef inline void mark_if_sparse(self, int64_t user, int64_t age) noexcept nogil:
+        cdef int64_t items
+        if age > MAX_PLAIN_SWEEP:
+            items = row_codes(&self.formula.targets, user).count
+            self.is_sparse[user] |= age > items * items
 
     def __dealloc__(self):
         free(self.chains)
@@ -39,7 +64,10 @@ cdef class SequenceScatter(MemoryOwner):
         self.chain_links()
         for slot in range(FIRST_NEIGHBOUR, self.near.slot_count):
             if self.voting.weights[slot] > self.voting.least_weight:
-                additions += self.add_neighbour(slot, totals)
+                if self.is_sparse != NULL and self.is_sparse[self.near.users[slot]]:
+                    additions += self.add_by_gaps(slot, totals)
+                else:
+                    additions += self.add_neighbour(slot, totals)
         return additions
 
     cdef int chain_links(self) except -1 nogil:
@@ -83,6 +111,27 @@ cdef class SequenceScatter(MemoryOwner):
                 vote *= targets.values[entry]
             totals[targets.columns[entry]] += vote
         memset(pulls, 0, (max(oldest, reach) + 1) * sizeof(double))
+        return targets.offsets[user + 1] - targets.offsets[user]
+
+    cdef int64_t add_by_gaps(self, int64_t slot, double* totals) noexcept nogil:
+        cdef SparseRows targets = self.formula.targets
+        cdef const double* curve = self.formula.sequence_curve
+        cdef int32_t user = self.near.users[slot], gap
+        cdef int64_t entry, link
+        cdef double pull, vote, floor = self.formula.sequence_floor
+        for entry in range(targets.offsets[user], targets.offsets[user + 1]):
+            pull, link = 0, self.first_links[slot]
+            while link:
+                gap = self.near.link_ages[link - 1] - self.formula.target_ages[entry]
+                pull += self.chains[link - 1].weight * (
+                    curve[gap] if gap >= 0 else self.formula.sequence_lookback * curve[-gap]
+                )
+                link = self.chains[link - 1].following
+            vote = floor * self.voting.weights[slot]
+            vote += (1 - floor) * self.voting.vote_per_weight(slot) * pull
+            if targets.values:
+                vote *= targets.values[entry]
+            totals[targets.columns[entry]] += vote
         return targets.offsets[user + 1] - targets.offsets[user]
 
     cdef inline int32_t look_back(self, int32_t user, int32_t oldest) noexcept nogil:

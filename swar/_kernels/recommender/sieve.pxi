@@ -22,6 +22,7 @@ cdef class VoteSieve(MemoryOwner):
     cdef FormulaView formula
     cdef LaneTotals totals
     cdef LaneBlend blend  # None where a score is its rules alone
+    cdef LaneCrowding crowding  # None where the votes come crowded, or need not be
     cdef Scaling scaling  # from a sum to a score
     cdef Shortlist bounds[QUERY_LANES]
     cdef int lane_count
@@ -39,6 +40,9 @@ cdef class VoteSieve(MemoryOwner):
             self.bounds[lane].keys, self.bounds[lane].spare = keys + (lane + 1) * keys_size, keys
         self.formula, self.totals = formula, LaneTotals()
         self.totals.set_up(formula.takers, formula.user_count, formula.scaling)
+        self.totals.places = self.allocate_indices(formula.user_count)
+        if formula.crowd_scales:
+            self.crowding = LaneCrowding(formula, self.totals)
         if blending:
             self.blend = LaneBlend(voting, self.totals)
         else:
@@ -51,7 +55,10 @@ cdef class VoteSieve(MemoryOwner):
         """Put the query just held in the next lane, if that suits it."""
         if not self.suits(votes, n):
             return False
-        self.totals.keep(self.lane_count, votes, votes.total / (UINT16_MAX - 1 - votes.count))
+        self.totals.keep(
+            self.lane_count, votes,
+            bound_unit(votes) if self.crowding is None else crowd_unit(votes),
+        )
         if self.blend is not None:
             self.blend.add(self.lane_count)
         self.lane_count += 1
@@ -76,11 +83,14 @@ cdef class VoteSieve(MemoryOwner):
     cdef void find_bounds(self, QueriesView queries, int64_t n) noexcept nogil:
         """Shortlist each lane's items by an upper bound of their scores."""
         cdef CodeList banned
-        cdef int64_t k
+        cdef int64_t k, voters = self.totals.list_voters()
         cdef int lane, kind
+        for lane in range(self.lane_count):
+            self.totals.fill_lane(lane)
+        if self.crowding is not None:
+            self.crowding.rescale(queries, self.lane_count, voters)
         add_lane_votes(
-            &self.formula.targets, self.totals.voters, self.totals.votes,
-            self.totals.list_voters(), self.sums,
+            &self.formula.targets, self.totals.voters, self.totals.votes, voters, self.sums
         )
         if self.blend is not None:
             self.blend.bound_scores(queries, self.lane_count)

@@ -78,12 +78,6 @@ cdef class Tally(MemoryOwner):
             clear_at(self.totals, CodeList(self.listed, self.listed_count))
 
 
-cdef inline void clear_at(double* totals, CodeList used) noexcept nogil:
-    cdef int64_t k
-    for k in range(used.count):
-        totals[used.codes[k]] = 0
-
-
 cdef int64_t list_totals(
     const SparseRows* rows, const Votes* votes, double* totals, int32_t* columns_out
 ) noexcept nogil:

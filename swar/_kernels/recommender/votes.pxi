@@ -43,6 +43,32 @@ cdef inline double sum_all(const double* values, int64_t count) noexcept nogil:
     return total
 
 
+cdef inline void sum_votes(FormulaView formula, Votes* votes) noexcept nogil:
+    cdef double mass = 0
+    cdef int64_t k
+    if formula.scaling.base_rates:
+        for k in range(votes.count):
+            mass += votes.weights[k] * formula.user_masses[votes.users[k]]
+    votes.total, votes.mass = sum_all(votes.weights, votes.count), mass
+
+
+cdef inline int32_t rounded_up(double weight, double per_unit) noexcept nogil:
+    return <int32_t>(weight * per_unit) + 1
+
+
+cdef inline void clear_at(double* totals, CodeList used) noexcept nogil:
+    cdef int64_t k
+    for k in range(used.count):
+        totals[used.codes[k]] = 0
+
+
+cdef int64_t count_entries(const SparseRows* rows, const Votes* votes) noexcept nogil:
+    cdef int64_t k, entries = 0
+    for k in range(votes.count):
+        entries += row_codes(rows, votes.users[k]).count
+    return entries
+
+
 cdef int64_t add_votes(const SparseRows* rows, const Votes* votes, double* totals) noexcept nogil:
     """totals[b] += w_i t_ib over the voters' rows; returns the number of additions."""
     cdef SparseRows targets = rows[0]

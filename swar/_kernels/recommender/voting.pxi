@@ -36,6 +36,11 @@ cdef class Voting(MemoryOwner):
 
     cdef int hold(self, QueriesView queries, int64_t query) except -1 nogil:
         """Fill `votes` and `profile` for a query."""
+        self.hold_before_crowding(queries, query)
+        self.apply_crowding(queries)
+        return 0
+
+    cdef int hold_before_crowding(self, QueriesView queries, int64_t query) except -1 nogil:
         self.near.find(queries, query)
         if self.formula.max_antecedent > 1:
             self.itemsets.find()
@@ -44,18 +49,25 @@ cdef class Voting(MemoryOwner):
         self.let_all_vote()
         if self.votes.count > self.formula.max_neighbors:
             self.keep_largest_votes(self.formula.max_neighbors)
+        elif self.formula.crowding_penalty:
+            self.keep_votes_above(0)  # a vote of 0 must not be rounded up
         if self.formula.crowding_penalty:
-            self.crowding.rescale(
-                &self.votes, row_codes(&queries.seen, queries.rows[query]), self.near,
-                self.weights, self.least_weight,
-            )
-            self.let_all_vote()
-            self.keep_votes_above(0)
-        self.sum_votes()
+            self.votes.total = sum_all(self.votes.weights, self.votes.count)
+        else:
+            sum_votes(self.formula, &self.votes)
         self.votes.query = query
         if self.formula.has_likeness:
             self.profile.hold(queries, query)
         return 0
+
+    cdef void apply_crowding(self, QueriesView queries) noexcept nogil:
+        if self.formula.crowding_penalty:
+            self.crowding.rescale(
+                &self.votes, queries.taken(self.votes.query), self.near, self.weights
+            )
+            self.let_all_vote()
+            self.keep_votes_above(0)
+            sum_votes(self.formula, &self.votes)
 
     cdef void weigh_antecedents(self) noexcept nogil:
         """D_a = K + Σ_{i holds a} s_i; each holder's sum gains r_a support(a)^power / D_a."""
@@ -105,14 +117,6 @@ cdef class Voting(MemoryOwner):
         self.votes.users = self.near.users + FIRST_NEIGHBOUR
         self.votes.weights = self.weights + FIRST_NEIGHBOUR
         self.votes.count, self.least_weight = self.near.slot_count - FIRST_NEIGHBOUR, 0
-
-    cdef void sum_votes(self) noexcept nogil:
-        cdef Votes* votes = &self.votes
-        cdef int64_t k
-        votes.total, votes.mass = sum_all(votes.weights, votes.count), 0
-        if self.formula.scaling.base_rates:
-            for k in range(votes.count):
-                votes.mass += votes.weights[k] * self.formula.user_masses[votes.users[k]]
 
     cdef void keep_largest_votes(self, int64_t wanted) noexcept nogil:
         """Keep the `wanted` largest, and those that only rounding puts below the last of them."""

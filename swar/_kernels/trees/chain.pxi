@@ -1,6 +1,9 @@
 # One Metropolis-Hastings chain over trees.
 
-cdef double TIE_MARGIN = 1e-6  # trees with the same leaves score alike, but for rounding
+cdef double GUIDED_SHARE = 0.6  # of new rules, where there is a guide
+# Guided moves go far from the screen's reference, so this much of a log ratio is left to the exact
+# stage.
+cdef double GUIDED_SLACK = 1
 
 
 cdef struct KnownScores:
@@ -16,9 +19,14 @@ cdef class TreeChain(MemoryOwner):
     cdef RowPartition partition
     cdef LeafModel model
     cdef RandomStream random
+    cdef RuleSource blind
+    cdef InformedRules informed
+    cdef GuidedRules guided
+    cdef double informed_share
     cdef bint is_screened
+    cdef double screen_slack
     cdef bint is_warming_up
-    cdef const uint8_t[::1] move_cycle  # each move, repeated in proportion to its chance
+    cdef const uint8_t[::1] move_cycle
     cdef int64_t[:, ::1] move_counts  # proposed and accepted
 
     cdef KnownScores* known  # leaves scored before, by their region's key
@@ -30,14 +38,26 @@ cdef class TreeChain(MemoryOwner):
     cdef readonly double log_marginal_likelihood
     cdef readonly double log_prior
 
-    def __init__(self, problem, LeafModel model, uint64_t seed, move_counts):
+    def __init__(
+        self,
+        problem,
+        LeafModel model,
+        uint64_t seed,
+        move_counts,
+        double informed_share,
+        RuleGuide guide,
+    ):
         self.tree = EditableTree(TreePrior(problem))
         self.partition = RowPartition(problem, self.tree, model)
         self.model = model
         self.random = RandomStream(seed)
+        self.blind, self.informed = RuleSource(self.tree), InformedRules(self.partition)
+        self.guided = None if guide is None else GuidedRules(self.tree, guide)
+        self.informed_share = informed_share
         self.is_screened = problem.is_screened and not model.is_exact
+        self.screen_slack = 0 if guide is None else GUIDED_SLACK
         self.is_warming_up = True
-        self.move_cycle = problem.move_cycle
+        self.move_cycle = problem.move_cycle(guide is not None)
         self.move_counts = move_counts
         self.known_mask = (1 << problem.cache_bits) - 1
         self.known = <KnownScores*>self.allocate(self.known_mask + 1, sizeof(KnownScores))
@@ -73,15 +93,15 @@ cdef class TreeChain(MemoryOwner):
             if self.frontier_scores[size] > -INFINITY
         }
 
-    def move_to(self, bytes packed):
-        """Jump to a tree that a chain on the same problem has visited."""
+    def move_to(self, bytes packed, double share=1):
+        """Jump to a tree that a chain on the same problem has visited, and `refresh` by a share."""
         self.partition.reserve(len(packed) // sizeof(SplitRule) // 2 + 1)
         propose_packed(self.tree, packed)
-        self.partition.stage = STAGE_NEW
         with nogil:
-            if self.score_proposal(EXACT):
+            if self.open_proposal() and self.score_proposal(SCREEN) and self.score_proposal(EXACT):
                 self.accept_proposal()
-        self.refresh(1)
+        if share:
+            self.refresh(share)
 
     def refresh(self, double share):
         """Move the screen's reference by `share` towards the current fit. For warm-up only."""
@@ -91,6 +111,7 @@ cdef class TreeChain(MemoryOwner):
                 self.refresh_leaf(&self.tree.nodes[self.tree.leaves[index]], share)
             if not self.model.is_exact:
                 memset(self.known, 0, (self.known_mask + 1) * sizeof(KnownScores))
+                self.informed.forget()
             self.record_visit()
 
     def end_warmup(self):
@@ -106,30 +127,44 @@ cdef class TreeChain(MemoryOwner):
             while done < n_steps and not self.model.stop[0] and not is_past(deadline):
                 move = self.move_cycle[self.random.below(self.move_cycle.shape[0])]
                 self.move_counts[0, move] += 1
-                if self.is_accepted(propose_move(move, self.tree, self.random)):
+                if self.is_accepted(self.propose(move)):
                     self.move_counts[1, move] += 1
                     self.accept_proposal()
                 done += 1
         return done
 
-    cdef bint is_accepted(self, double log_ratio) noexcept nogil:
+    cdef double propose(self, int move) noexcept nogil:
+        """The source of new rules is drawn first, and the reverse move has the same source."""
+        cdef double chance = self.random.uniform()
+        if move == MOVE_REBUILD:
+            return propose_rebuild(self.tree, self.guided, self.random)
+        if chance < self.informed_share and move <= MOVE_CHANGE:
+            return propose_move(move, self.tree, self.informed, self.random)
+        if chance >= 1 - GUIDED_SHARE and self.guided is not None:
+            return propose_move(move, self.tree, self.guided, self.random)
+        return propose_move(move, self.tree, self.blind, self.random)
+
+    cdef bint is_accepted(self, double log_ratio) except -1 nogil:
         """The Metropolis-Hastings test, in two stages if screened (Christen and Fox 2005)."""
         if log_ratio == NO_MOVE or not self.open_proposal():
             return False
+        self.partition.reserve(self.tree.n_proposed // 2)  # a rebuilt subtree may be much larger
         if not self.score_proposal(SCREEN if self.is_screened else EXACT):
             return False
         cdef NodeTotals old = sum_subtree(&self.tree.nodes[self.tree.site])
         cdef NodeTotals new = sum_subtree(self.tree.proposed)
-        cdef double screen_gain = new.scores[SCREEN] - old.scores[SCREEN]
+        cdef double screened = 0  # the part of the log ratio that the first stage tests
         log_ratio += new.log_prior + new.log_spare - old.log_prior - old.log_spare
         if self.is_screened:
-            if not (self.random.accepts(log_ratio + screen_gain) and self.score_proposal(EXACT)):
+            screened = log_ratio + new.scores[SCREEN] - old.scores[SCREEN]
+            screened -= min(max(screened, -self.screen_slack), self.screen_slack)
+            if not (self.random.accepts(screened) and self.score_proposal(EXACT)):
                 return False
             new = sum_subtree(self.tree.proposed)
             # The correction refuses even a large gain that the screen overstated, so warm-up,
             # which has the large gains to make, takes the plain test if that is kinder.
-            log_ratio = max(log_ratio, -screen_gain) if self.is_warming_up else -screen_gain
-        return self.random.accepts(log_ratio + new.scores[EXACT] - old.scores[EXACT])
+            screened = min(screened, 0) if self.is_warming_up else screened
+        return self.random.accepts(log_ratio + new.scores[EXACT] - old.scores[EXACT] - screened)
 
     cdef bint open_proposal(self) noexcept nogil:
         """Look up the scores of the proposal's leaves. False if it is known to be impossible."""
@@ -197,16 +232,3 @@ cdef class TreeChain(MemoryOwner):
             self.frontier_scores[size] = totals.scores[EXACT]
             pack_tree(self.tree.nodes, self.frontier_trees[size])
         return 0
-
-
-cdef int propose_packed(EditableTree tree, bytes packed) except -1:
-    """Propose a whole tree."""
-    cdef SplitRule rule
-    cdef size_t start
-    tree.begin(0)
-    for start in range(0, len(packed), sizeof(SplitRule)):
-        memcpy(&rule, <char*>packed + start, sizeof(SplitRule))
-        tree.add_split(&rule)
-    if not tree.is_proposal_possible():
-        raise ValueError("the tree has prior probability 0")
-    return 0

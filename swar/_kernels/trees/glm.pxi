@@ -1,11 +1,15 @@
-# Binomial, Poisson, negative binomial and Gamma leaves. simd/leaf_loops.h has the terms of their
-# log likelihoods that involve the linear predictor; the rest are here.
+# Binomial, Poisson, negative binomial, Gamma and Tweedie leaves. simd/leaf_loops.h has the terms of
+# their log likelihoods that involve the linear predictor. The rest are here, or for proportions
+# and Tweedie in the family's own `log_constant`.
 
 cdef dict GLM_FAMILIES = {
     "binomial": GLM_BINOMIAL,
+    "proportions": GLM_BINOMIAL,
+    "successes": GLM_BINOMIAL,
     "poisson": GLM_POISSON,
     "negative_binomial": GLM_NEGATIVE_BINOMIAL,
     "gamma": GLM_GAMMA,
+    "tweedie": GLM_TWEEDIE,
 }
 
 
@@ -14,17 +18,20 @@ cdef class GlmLeaf(LaplaceLeaf):
 
     cdef int family
     cdef double dispersion
+    cdef double power  # of the mean in a Tweedie variance
 
     def __init__(self, problem, targets, stop, precision, double dispersion, int n_blocks=1):
         LaplaceLeaf.__init__(self, problem, targets, stop, precision, n_blocks)
         self.family = GLM_FAMILIES[problem.family.name]
         self.dispersion = dispersion
+        if self.family == GLM_TWEEDIE:
+            self.power = problem.family.variance_power
 
     def log_constant(self):
         cdef double total = 0, size = 1 / self.dispersion, y, term
         cdef LogGamma of_size = log_gamma(size)
         cdef int row
-        if self.family == GLM_BINOMIAL:
+        if self.family == GLM_BINOMIAL or self.family == GLM_TWEEDIE:
             return 0.0
         for row in range(self.n_rows):
             y = self.targets[row, <int>TARGET_RESPONSE]
@@ -55,13 +62,17 @@ cdef class GlmLeaf(LaplaceLeaf):
     cdef double dispersion_at(self, const double* parameters) noexcept nogil:
         return self.dispersion
 
+    cdef void weigh_tile(self, RowList part) noexcept nogil:
+        """Where a row says more than its weight does, multiply that in."""
+
     @cython.final
     cdef inline double evaluate_tile(
         self, RowList part, const double* parameters, bint expected
     ) noexcept nogil:
         self.predict_tile(part, parameters, 0)
+        self.weigh_tile(part)
         return self.kernels.glm_terms(
-            self.tile, self.family, self.dispersion_at(parameters), expected
+            self.tile, self.family, self.dispersion_at(parameters), self.power, expected
         )
 
     cdef double log_likelihood(
@@ -98,12 +109,28 @@ cdef class GlmLeaf(LaplaceLeaf):
 
     cdef void describe_spread(self, RowList rows, LeafFit out) noexcept nogil:
         """Standard errors come from the expected information, as GLM software reports them."""
-        if self.family == GLM_GAMMA or self.family == GLM_NEGATIVE_BINOMIAL:
+        if self.family != GLM_BINOMIAL and self.family != GLM_POISSON:
             memset(self.system, 0, self.block_size * sizeof(double))
             self.sum_rows(rows, self.mode, True, True)
             self.factor_terms(self.system)
         out.dispersion[0] = self.dispersion_at(self.mode)
         self.write_covariance(1, out.covariance)
+
+
+@cython.final
+cdef class ProportionLeaf(GlmLeaf):
+    """A row's response is a share, and is worth a number of independent trials."""
+
+    cdef const double[::1] worth
+
+    def __init__(self, problem, targets, stop, precision, double dispersion, worth):
+        GlmLeaf.__init__(self, problem, targets, stop, precision, dispersion)
+        self.worth = worth
+
+    cdef void weigh_tile(self, RowList part) noexcept nogil:
+        cdef int t
+        for t in range(part.count):
+            self.tile.weight[t] *= self.worth[part.rows[t]]
 
 
 cdef struct DispersionTerms:

@@ -8,6 +8,7 @@ cdef extern from "simd/leaf_kernels.h" nogil:
         GLM_POISSON
         GLM_NEGATIVE_BINOMIAL
         GLM_GAMMA
+        GLM_TWEEDIE
 
     ctypedef struct RowTile:
         int count
@@ -26,7 +27,7 @@ cdef extern from "simd/leaf_kernels.h" nogil:
 
     ctypedef struct LeafKernels:
         void (*add_predictor)(RowTile*, const double*) noexcept nogil
-        double (*glm_terms)(RowTile*, int, double, int) noexcept nogil
+        double (*glm_terms)(RowTile*, int, double, double, int) noexcept nogil
         void (*exponentiate)(double*, int) noexcept nogil
         void (*add_gradient)(const RowTile*, double*) noexcept nogil
         void (*add_gram)(const RowTile*, double*) noexcept nogil

@@ -87,6 +87,13 @@ cdef class RowPartition(MemoryOwner):
         self.model.clear(self.statistics(leaf))
         self.model.add_rows(self.rows(leaf), self.statistics(leaf))
 
+    cdef void sum_leaves(self, const TreeNode* root, double* total) noexcept nogil:
+        cdef int index
+        self.model.clear(total)
+        for index in range(root.size):
+            if is_leaf(&root[index]):
+                self.model.combine(total, total, 1, self.statistics(&root[index]))
+
     cdef double weight_of(self, RowList rows) noexcept nogil:
         cdef double total = 0
         cdef int i

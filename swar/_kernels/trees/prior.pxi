@@ -81,7 +81,7 @@ cdef class TreePrior(MemoryOwner):
         return -M_LN2 * (1 + self.n_codes[variable] - self.region.reach[variable].count)
 
     cdef inline double log_draw(self, const SplitRule* rule) noexcept nogil:
-        """The probability that `draw_rule` gives this rule."""
+        """The probability that `draw_variable` and `draw_rule` give this rule."""
         return self.log_rule(rule.variable) + self.log_spare(rule.variable)
 
     cdef int draw_variable(self, RandomStream random) noexcept nogil:
@@ -90,9 +90,9 @@ cdef class TreePrior(MemoryOwner):
             variable = random.below(self.n_variables)
         return variable
 
-    cdef SplitRule draw_rule(self, RandomStream random) noexcept nogil:
+    cdef SplitRule draw_rule(self, int variable, RandomStream random) noexcept nogil:
         cdef SplitRule rule
-        rule.variable = self.draw_variable(random)
+        rule.variable = variable
         cdef Reach* reach = &self.region.reach[rule.variable]
         cdef int word
         if self.is_categorical[rule.variable]:
@@ -106,6 +106,20 @@ cdef class TreePrior(MemoryOwner):
         if self.has_missing[rule.variable] and random.coin():
             flip_code(&rule.left, MISSING_CODE)
         return rule
+
+    cdef inline bint is_mirrored(self, const SplitRule* rule) noexcept nogil:
+        """Whether a categorical rule sends the lowest level here to the right."""
+        return not has_code(&rule.left, lowest_code(&self.region.reach[rule.variable].codes))
+
+    cdef SplitRule plain_rule(self, const SplitRule* rule) noexcept nogil:
+        """A categorical rule without its spare choices, and with the lowest level on the left."""
+        cdef bint is_left = not self.is_mirrored(rule)
+        cdef SplitRule plain = SplitRule(rule.variable, self.region.side(rule, is_left))
+        cdef bint missing_goes_left = has_code(&rule.left, MISSING_CODE) == is_left
+        if self.has_missing[rule.variable]:
+            if has_code(&plain.left, MISSING_CODE) != missing_goes_left:
+                flip_code(&plain.left, MISSING_CODE)
+        return plain
 
     cdef bint annotate(self, TreeNode* node) noexcept nogil:
         """Set the sizes, keys and priors in a subtree. False if it has probability 0."""

@@ -29,21 +29,14 @@ cdef class TreeSpeller:
     cdef void write(self, int index) noexcept nogil:
         cdef TreeNode* node = &self.tree.proposed[index]
         cdef ReportedNode* out = &self.out[self.n_written]
-        cdef const Reach* reach
         cdef bint is_left = True
         out[0] = ReportedNode(node.rule, node.key, -1)
         self.n_written += 1
         if is_leaf(node):
             return
         if self.tree.prior.is_categorical[node.rule.variable]:
-            reach = &self.tree.prior.region.reach[node.rule.variable]
-            is_left = has_code(&node.rule.left, lowest_code(&reach.codes))
-            out.rule.left = self.tree.prior.region.side(&node.rule, is_left)
-            if self.tree.prior.has_missing[node.rule.variable]:
-                if has_code(&out.rule.left, MISSING_CODE) != (
-                    has_code(&node.rule.left, MISSING_CODE) == is_left
-                ):
-                    flip_code(&out.rule.left, MISSING_CODE)
+            is_left = not self.tree.prior.is_mirrored(&node.rule)
+            out.rule = self.tree.prior.plain_rule(&node.rule)
         self.write_child(index, is_left)
         out.right = self.n_written
         self.write_child(index, not is_left)

@@ -50,15 +50,19 @@ cdef inline bint is_empty_set(CodeSet codes) noexcept nogil:
     return (codes.words[0] | codes.words[1] | codes.words[2] | codes.words[3]) == 0
 
 
+cdef inline uint64_t count_by_byte(uint64_t bits) noexcept nogil:
+    """Each byte becomes the number of its bits that are set."""
+    bits -= (bits >> 1) & 0x5555555555555555ULL
+    bits = (bits & 0x3333333333333333ULL) + ((bits >> 2) & 0x3333333333333333ULL)
+    return (bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fULL
+
+
 cdef inline int count_codes(CodeSet codes) noexcept nogil:
     """How many codes the set has, MISSING_CODE apart."""
-    cdef uint64_t bits, byte_counts = 0
+    cdef uint64_t byte_counts = 0
     cdef int word
     for word in range(4):
-        bits = codes.words[word] << (word == 3)
-        bits -= (bits >> 1) & 0x5555555555555555ULL
-        bits = (bits & 0x3333333333333333ULL) + ((bits >> 2) & 0x3333333333333333ULL)
-        byte_counts += (bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fULL
+        byte_counts += count_by_byte(codes.words[word] << (word == 3))
     return (byte_counts * 0x0101010101010101ULL) >> 56
 
 
@@ -71,6 +75,14 @@ cdef inline int lowest_code(const CodeSet* codes) noexcept nogil:
 
 cdef inline bint is_same_rule(const SplitRule* first, const SplitRule* second) noexcept nogil:
     return memcmp(first, second, sizeof(SplitRule)) == 0
+
+
+cdef inline void move_cut(SplitRule* rule, int distance, int n_codes) noexcept nogil:
+    """Missing values keep their side."""
+    cdef bint missing_goes_left = has_code(&rule.left, MISSING_CODE)
+    rule.left = codes_below(min(count_codes(rule.left) + distance, n_codes))
+    if missing_goes_left:
+        flip_code(&rule.left, MISSING_CODE)
 
 
 cdef int split_row_list(
@@ -124,14 +136,16 @@ cdef class Region(MemoryOwner):
 
     cdef void descend(self, const SplitRule* rule, bint is_left) noexcept nogil:
         cdef Reach narrowed = self.reach[rule.variable]
+        cdef uint64_t salt
         cdef int word
         self.undo[self.depth] = narrowed
         self.depth += 1
         narrowed.codes = codes_on_side(&narrowed.codes, &rule.left, is_left)
         narrowed.count = count_codes(narrowed.codes)
-        narrowed.hash = scramble_bits(rule.variable + 1)
-        for word in range(4):
-            narrowed.hash = scramble_bits(narrowed.hash ^ narrowed.codes.words[word])
+        narrowed.hash = 0
+        for word in range(4):  # a sum, so that no word waits for the one before
+            salt = <uint64_t>(4 * rule.variable + word + 1) * 0x9e3779b97f4a7c15ULL
+            narrowed.hash += scramble_bits(narrowed.codes.words[word] ^ salt)
         self.replace(&narrowed)
 
     cdef inline void ascend(self) noexcept nogil:

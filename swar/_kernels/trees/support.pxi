@@ -15,11 +15,17 @@ cdef extern from "<time.h>" nogil:
 
 ctypedef const volatile uint8_t* StopPointer
 
+cdef double TIE_MARGIN = 1e-6  # trees with the same leaves score alike, but for rounding
+
 
 cdef inline uint64_t scramble_bits(uint64_t bits) noexcept nogil:
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ULL
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebULL
     return bits ^ (bits >> 31)
+
+
+cdef inline double as_uniform(uint64_t bits) noexcept nogil:
+    return <int64_t>(bits >> 11) / 9007199254740992.0
 
 
 @cython.final
@@ -36,13 +42,17 @@ cdef class RandomStream:
         return scramble_bits(self.state)
 
     cdef inline double uniform(self) noexcept nogil:
-        return <int64_t>(self.bits() >> 11) / 9007199254740992.0
+        return as_uniform(self.bits())
 
     cdef inline int below(self, int limit) noexcept nogil:
         return <int>(self.uniform() * limit)
 
     cdef inline bint coin(self) noexcept nogil:
         return self.bits() >> 63
+
+    cdef inline int failures(self, double chance) noexcept nogil:
+        """A geometric count: k with probability (1 − chance) · chance^k."""
+        return <int>(log(1 - self.uniform()) / log(chance))
 
     cdef inline bint accepts(self, double log_ratio) noexcept nogil:
         """True with probability min(1, ratio), and never for NaN.

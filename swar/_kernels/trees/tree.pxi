@@ -117,3 +117,16 @@ cdef class EditableTree(MemoryOwner):
             n_splits += 1
             n_twigs += nodes[index].size == 3
         self.n_leaves, self.n_splits, self.n_twigs = n_leaves, n_splits, n_twigs
+
+
+cdef int propose_packed(EditableTree tree, bytes packed) except -1:
+    """Propose a whole tree."""
+    cdef SplitRule rule
+    cdef size_t start
+    tree.begin(0)
+    for start in range(0, len(packed), sizeof(SplitRule)):
+        memcpy(&rule, <char*>packed + start, sizeof(SplitRule))
+        tree.add_split(&rule)
+    if not tree.is_proposal_possible():
+        raise ValueError("the tree has prior probability 0")
+    return 0

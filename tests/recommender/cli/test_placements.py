@@ -1,14 +1,11 @@
 """The flags for attributes, recent events, business rules and folds, and the report."""
 
-import os
 import re
-import shutil
-import subprocess
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from browser import Page, in_chromium
 
 import swar
 from recommender.cli.test_cli import LOG, assert_same, log, run, table  # noqa: F401
@@ -88,20 +85,6 @@ def test_a_mistake_is_one_line(command, message, run):
     assert message in run(command, status=1).err
 
 
-class Page(HTMLParser):
-    def __init__(self, markup):
-        super().__init__()
-        self.tags, self.attributes, self.texts = set(), set(), []
-        self.feed(markup)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes |= dict(attributes).keys()
-
-    def handle_data(self, text):
-        self.texts.append(text)
-
-
 @pytest.fixture
 def report(table):
     names = dict(zip([100, 101, 102], HOSTILE, strict=True))
@@ -131,17 +114,7 @@ def test_the_report_holds_the_tables_figures_and_keeps_names_as_text(report):
     assert_whole_and_inert(Path("page.html").read_text(encoding="utf-8"), report)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_report_in_a_browser(report, tmp_path):
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
-    shown = subprocess.run(
-        [*command, "--host-resolver-rules=MAP * ~NOTFOUND", (tmp_path / "page.html").as_uri()],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-        check=True,
-        env={"PATH": os.environ["PATH"], "HOME": str(tmp_path)},  # without a preloaded sanitizer
-    )
-    assert_whole_and_inert(shown.stdout, report)
-    assert "<title>Evaluation of &lt;i&gt;.csv</title>" in shown.stdout
+    shown = in_chromium(tmp_path / "page.html")
+    assert_whole_and_inert(shown, report)
+    assert "<title>Evaluation of &lt;i&gt;.csv</title>" in shown

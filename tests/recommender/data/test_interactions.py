@@ -62,7 +62,6 @@ def test_ids_are_exact_and_in_canonical_order(ids, expected):
         ({"user": [1, "1"]}, "all text or all numbers"),
         ({"user": [[1], [2]]}, "user ids must be text or numbers"),
         ({"user": [2.0**60]}, "cannot be an exact id"),
-        ({"user": [2**70]}, "do not fit 64 bits"),
         ({"item": pd.to_datetime(["2020-01-01"])}, "item ids must be"),
         ({"event": ["buy", None]}, "'event' is missing in 1 of 2 rows"),
         ({"time": [1, None]}, "'time' is missing in 1 of 2 rows"),
@@ -170,7 +169,7 @@ def test_dates_are_in_utc(times):
 )
 def test_numbers_as_text_or_among_dates_are_refused(times):
     frame = pd.DataFrame({"user": [1, 2], "item": 1, "time": times})
-    with pytest.raises(ValueError, match=r"holds '1465413032'.*to_numeric"):
+    with pytest.raises(ValueError, match=r"holds '1465413032'.*whole column numbers"):
         Interactions.from_frame(frame, time="time")
 
 

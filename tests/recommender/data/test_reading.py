@@ -94,5 +94,5 @@ def test_bad_baskets(tmp_path):
     (tmp_path / "baskets.txt").write_text('a,b\n"c,d\n')
     with pytest.raises(ValueError, match=r"baskets\.txt, line"):
         swar.read_baskets(tmp_path / "baskets.txt")
-    with pytest.raises(ValueError, match="sep must be one character"):
-        swar.read_baskets(tmp_path / "baskets.txt", sep=", ")
+    with pytest.raises(ValueError, match="sep must be 1 to 4 bytes"):
+        swar.read_baskets(tmp_path / "baskets.txt", sep="")

@@ -34,6 +34,7 @@ EXTREMES = {
     "similarity_power": (0, 10),
     "relative_similarity": (True,),
     "crowding_penalty": (1e-9, 2),
+    "crowding_sample": (1, 2**63 - 1),
     "base_rate": (1, 1e6),
     "sequence_floor": (0.5, 1),
     **dict.fromkeys(

@@ -112,6 +112,7 @@ def test_a_cluster_gives_the_local_result(client, model):
     options = {"reasons": 2, "items": range(110, 150), "exclude": LOG[:50]}
     expected = model.fit(LOG).recommend(**options)
     assert_frame_equal(model.recommend(client=client, **options), expected, check_exact=True)
+    assert_frame_equal(model.similar_items(client=client), model.similar_items(), check_exact=True)
 
 
 @on_linux

@@ -156,7 +156,7 @@ def test_rules_and_similar_items_equal_mlxtend(mined):
 
 @pytest.mark.parametrize("sort_by", ["support", "confidence", "lift"])
 def test_rules_are_filtered_and_the_best_are_kept(mined, sort_by, monkeypatch):
-    monkeypatch.setattr("swar._scoring.pair_rules.PAIRS_PER_BLOCK", 50)
+    monkeypatch.setattr("swar._scoring.pair_counts.PAIRS_PER_BLOCK", 50)
     minimums = {"min_support": 3, "min_confidence": 0.31, "min_lift": 1.01}
     model = RuleRecommender().fit(LOG[["user", "item"]])
     found = model.rules(range(100, 120), items=range(105, 125), n=4, sort_by=sort_by, **minimums)
@@ -235,10 +235,14 @@ def test_updates_from_many_threads_all_count():
 def test_the_estimator_protocol(kind):
     from sklearn.base import clone
     from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
 
     model = kind(target_events=["buy"]).fit(LOG)
     assert_frame_equal(pickle.loads(pickle.dumps(model)).recommend(), model.recommend())
     copy = clone(model)
+    check_is_fitted(model)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(copy)
     assert repr(copy) == f"{kind.__name__}(target_events=['buy'])"
     for call in (copy.recommend, copy.rules, lambda: copy.forget(1), lambda: copy.save("x")):
         with pytest.raises(NotFittedError):

@@ -198,3 +198,23 @@ def test_a_long_basket_gives_exact_triples_or_a_refusal_that_names_the_limit():
     assert found["score"].tolist() == pytest.approx([(40 + 780 + 9880) * 4 / (4 + 4)])
     with pytest.raises(ValueError, match=r"limit of 2,000,000 antecedents.*max_antecedent"):
         RuleRecommender(max_antecedent=8).fit(log).recommend(4)
+
+
+@pytest.mark.parametrize("ids", [int, str])
+def test_a_plain_list_gives_what_any_other_history_does(ids):
+    log = simulated_log(6, events=None).astype({"item": ids})
+    model = RuleRecommender(idf_power=0.3, crowding_penalty=0.5).fit(log)
+    for history in ([103, 110, 103, 101], [104], [103, 999], []):
+        history = list(map(ids, history))
+        quick, general = (model.recommend_for(kind(history), reasons=1) for kind in (list, tuple))
+        pd.testing.assert_frame_equal(quick, general, check_exact=True)
+
+
+def test_users_with_the_same_neighbours_come_to_share_lanes():
+    random = np.random.default_rng(0)
+    towns = random.permutation(np.arange(1024) % 8)
+    baskets = [[*(100 * town + random.choice(60, 8)), 999] for town in towns]
+    order = fitted_state(RuleRecommender().fit(Interactions.from_baskets(baskets))).index.user_codes
+    assert sorted(order) == list(range(1024))
+    commonest = [np.bincount(group).max() for group in towns[order].reshape(-1, 32)]
+    assert np.mean(commonest) > 24  # of 32, where chance gives 7
