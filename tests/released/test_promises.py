@@ -36,7 +36,11 @@ def test_every_call_still_binds_with_the_same_defaults(release):
         now = {name: rest for name, *rest in today[path] or []}
         for place, (name, kind, default) in enumerate(parameters or []):
             assert now[name][0] == kind, (path, name)
-            assert default in (None, now.pop(name)[1]), (path, name)
+            default_now = now.pop(name)[1]
+            if name == "moves":  # the default is all of them, and a new one changes only the draws
+                assert default_now.startswith(default.rstrip(")")), path
+            else:
+                assert default in (None, default_now), (path, name)
             assert kind != "POSITIONAL_OR_KEYWORD" or today[path][place][0] == name, (path, name)
         required = [name for name, (kind, default) in now.items() if default is None]
         assert required == [], path

@@ -7,7 +7,7 @@ from typing import Any
 
 from swar._common import cli
 from swar._common.options import flag
-from swar._common.paths import check_not_input
+from swar._common.paths import check_not_input, check_writable
 from treed import __version__
 
 # Named here so that --help need not import the families, which load SciPy.
@@ -43,7 +43,7 @@ MODEL_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "depth_penalty": (float, "X", "how fast that probability falls with depth"),
     "prior_scale": (number_or_word, "X", "the prior spread of a leaf's coefficients, or auto"),
     "prior_mean": (str, "KIND", "global (default) or zero"),
-    "dispersion": (number_or_word, "X", "of a count or Gamma family: a number, auto or leaf"),
+    "dispersion": (number_or_word, "X", "of the variance: a number, auto or leaf"),
     "n_chains": (int, "N", "restarts of the search"),
     "n_steps": (int, "N", "proposals in each chain"),
     "n_draws": (int, "N", "draws kept from each chain"),
@@ -79,8 +79,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run_command(args: Namespace) -> None:
     given = vars(args)
-    for output in ("output", "plot", "rating_table"):
-        check_not_input(given.get(output), given.get("table"), given.get("model"))
+    if given.get("output"):
+        check_writable(args.output)  # before the work, not after it
+    for output in ("output", "plot", "rating_table", "report"):
+        check_not_input(given.get(output), *map(given.get, ("table", "model", "baseline")))
     import_module(f"treed._cli.{args.command}").run(args)
 
 
@@ -114,6 +116,7 @@ def _fit_flags(parser: ArgumentParser) -> None:
     }.items():
         columns.add_argument(name, nargs="+", action="extend", metavar="C", help=meaning)
     columns.add_argument("--exposure", metavar="C", help="what the mean is proportional to")
+    columns.add_argument("--trials", metavar="C", help="of --family binomial: out of how many")
     columns.add_argument("--offset", metavar="C", help="what is added on the link scale")
     columns.add_argument("--weight", metavar="C", help="how many times each row counts")
     model = parser.add_argument_group("the model and the search")
@@ -142,7 +145,7 @@ def _predict_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", help="a file that `treed fit` saved, or a rating table"
     )
-    parser.add_argument("table", metavar="TABLE", help="rows with the model's columns")
+    parser.add_argument("table", metavar="TABLE", help="a file or a folder of the model's columns")
     parser.add_argument(
         "--keep", nargs="+", action="extend", default=[], metavar="C", help="copy these columns"
     )
@@ -194,7 +197,7 @@ def _show_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--max-cells", type=int, metavar="N", help="of that table (default: 300)")
     parser.add_argument(
-        "--dialect", metavar="NAME", help="of that table's SQL: duckdb, postgres or sqlite"
+        "--dialect", metavar="NAME", help="of the SQL: duckdb, postgres, sqlite, mysql or spark"
     )
     parser.add_argument(
         "--exponentiate",
@@ -202,3 +205,10 @@ def _show_flags(parser: ArgumentParser) -> None:
         help="give coefficients or a term as odds ratios or relativities",
     )
     cli.add_output_options(parser)
+    page = parser.add_argument_group("a page for a reviewer")
+    page.add_argument("--report", metavar="FILE", help="write it as one HTML file")
+    page.add_argument("--table", metavar="TABLE", help="the rows to judge the model on")
+    page.add_argument("--target", metavar="C", help="their response (default: as in training)")
+    page.add_argument("--weight", metavar="C", help="how many times each row counts")
+    page.add_argument("--baseline", metavar="MODEL", help="to compare with (default: one GLM)")
+    cli.add_table_options(parser)

@@ -10,11 +10,12 @@ import pandas as pd
 from swar._common.cli import cluster_client, table_options
 from swar._common.frames import listed, matching_columns
 from swar._common.options import flag
-from swar._common.tables import Table, read_table
+from swar._common.printable import printable
+from swar._common.tables import Kind, read_table
+from swar._common.tables.table import Table
 from treed._cli import MODEL_OPTIONS
 from treed._data.columns import TRUTH_VALUES
 from treed._families import FAMILIES
-from treed._families.numbers import TREE_FAMILIES
 from treed._sum.base import SumEstimator
 from treed._sum.estimators import TreedSumClassifier, TreedSumRegressor
 from treed._tree.base import TreedEstimator
@@ -33,13 +34,16 @@ ESTIMATORS: dict[str, tuple[Any, Any]] = {
     "tree": (TreedRegressor, TreedClassifier),
     "sum": (TreedSumRegressor, TreedSumClassifier),
 }
-COLUMN_OPTIONS = ("exposure", "offset", "split_on", "regress_on")
-ROLE_FLAGS = ("target", "weight", "exposure", "offset")
+COLUMN_OPTIONS = ("exposure", "offset", "trials", "split_on", "regress_on")
+ROLE_FLAGS = ("target", "weight", "exposure", "offset", "trials")
 LIST_FLAGS = ("features", "drop", "categorical", "split_on", "regress_on")
 
 
 def run(args: Namespace) -> None:
-    table = read_table(args.table, **table_options(args))
+    if args.trials and args.family != "binomial":
+        raise ValueError(f"--trials needs --family binomial, not {args.family}")
+    rest: Kind = None if args.features else "values"
+    table = read_table(args.table, _named_columns(args), rest=rest, **table_options(args))
     if len(table) == 0:
         raise ValueError(f"{args.table} has a header but no rows")
     _respell_columns(args, table)
@@ -48,7 +52,7 @@ def run(args: Namespace) -> None:
     if not features:
         raise ValueError(f"{args.table}: no column is left to be a feature")
     model = _estimator(args, table, features)
-    numbers = [name for name in (args.exposure, args.offset) if name is not None]
+    numbers = [name for name in (args.exposure, args.offset, args.trials) if name is not None]
     X = pd.DataFrame(
         {name: _feature(table, name, args) for name in table.columns if name in features}
         | {name: table.numbers(name) for name in numbers},
@@ -57,16 +61,25 @@ def run(args: Namespace) -> None:
     y = _target(table, args)
     weights = None if args.weight is None else _numbers(table, args.weight)
     columns = table.columns
-    del table  # its text is larger than the arrays
+    del table
     with cluster_client(args) as client:
         model.fit(X, y, weights, client=client)
     model.save(args.output)
 
     roles |= model.__fitted__().design.roles()
-    width = max(map(len, columns))
+    shown = {printable(name): roles.get(name, "not used") for name in columns}
+    width = max(map(len, shown))
     print("Columns\n-------")
-    print(*(f"{name:<{width}}  {roles.get(name, 'not used')}" for name in columns), sep="\n")
+    print(*(f"{name:<{width}}  {role}" for name, role in shown.items()), sep="\n")
     print(f"\n{model.summary()}\n\nSaved to {args.output}")
+
+
+def _named_columns(args: Namespace) -> list[tuple[str, Kind]]:
+    named = [*filter(None, (getattr(args, role) for role in ROLE_FLAGS))]
+    named += [*(args.features or []), *(args.split_on or []), *(args.regress_on or [])]
+    levels = [*(args.categorical or []), *[args.target] * _has_classes(args)]
+    kinds: dict[Kind, list[str]] = {"values": named, "text": levels, None: args.drop or []}
+    return [(name, kind) for kind, names in kinds.items() for name in names]
 
 
 def _respell_columns(args: Namespace, table: Table) -> None:
@@ -91,7 +104,7 @@ def _given_roles(args: Namespace) -> dict[str, str]:
             if args.features and name not in args.features:
                 raise ValueError(f"{flag(option)} names {name!r}, which --features leaves out")
     for name in args.categorical or []:
-        if roles.get(name) in ("weight", "exposure", "offset") or (
+        if roles.get(name) in ("weight", "exposure", "offset", "trials") or (
             name == args.target and not _has_classes(args)
         ):
             raise _conflict(name, roles[name], "categorical")
@@ -101,7 +114,7 @@ def _given_roles(args: Namespace) -> dict[str, str]:
 
 
 def _has_classes(args: Namespace) -> bool:
-    return FAMILIES[args.family].has_classes
+    return FAMILIES[args.family].has_classes and not args.trials
 
 
 def _conflict(name: str, first: str, second: str) -> ValueError:
@@ -117,8 +130,6 @@ def _estimator(args: Namespace, table: Table, features: list[str]) -> TreedEstim
         given["monotone"] = dict(_direction(text, table) for text in args.monotone)
     regressor, classifier = ESTIMATORS[args.model_kind]
     model = classifier() if _has_classes(args) else regressor(family=args.family)
-    if args.model_kind == "tree" and not _has_classes(args) and args.family not in TREE_FAMILIES:
-        raise ValueError(f"--family {args.family} needs --model sum")
     for name in sorted(given.keys() - model.get_params().keys()):
         if name in regressor().get_params():
             raise ValueError(
@@ -157,15 +168,24 @@ def _feature(table: Table, name: str, args: Namespace) -> Any:
             return np.append(text.categories.astype(float), np.nan)[text.codes]
         return _with_truth_values(text)
     try:
-        column = table.infer(name)
+        column = _inferred(table, name)
     except ValueError:
-        if not _holds_dates(table.text(name)):  # 31.01.2024 looks like a number at first
+        if not _holds_dates(
+            table.text(name, exact=False)
+        ):  # 31.01.2024 looks like a number at first
             raise
     else:
         if not (isinstance(column, pd.Categorical) and _holds_dates(column)):
             return _with_truth_values(column)
     try:
         return table.times(name)
+    except ValueError as error:
+        raise ValueError(f"{error}. Or name the column in --drop or --categorical") from None
+
+
+def _inferred(table: Table, name: str) -> Any:
+    try:
+        return table.infer(name)
     except ValueError as error:
         raise ValueError(f"{error}. Or name the column in --drop or --categorical") from None
 
@@ -188,19 +208,21 @@ def _numbers(table: Table, name: str) -> pd.Series:
 
 
 def _target(table: Table, args: Namespace) -> pd.Series:
+    if args.trials:
+        return _numbers(table, args.target)
     if not _has_classes(args):
         try:
             return _numbers(table, args.target)
         except ValueError as error:
             advice = "For classes, give --family binomial or multinomial"
             raise ValueError(f"{error}. {advice}") from None
-    read = table.text if args.target in (args.categorical or []) else table.infer
-    labels = pd.Series(_with_truth_values(read(args.target)), name=args.target)
+    read = Table.text if args.target in (args.categorical or []) else _inferred
+    labels = pd.Series(_with_truth_values(read(table, args.target)), name=args.target)
     if not FAMILIES[args.family].has_output_per_class and labels.nunique() > 2:
         examples = listed(labels.dropna().unique().tolist()[:EXAMPLE_CLASSES])
         raise ValueError(
             f"--family binomial needs two classes, but {args.target!r} has {labels.nunique():,}, "
-            f"such as {examples}; see --family multinomial"
+            f"such as {examples}; see --family multinomial, or --trials"
         )
     if labels.dtype == np.float64 and ((labels % 1 == 0) & (labels.abs() < 2**53)).all():
         return labels.astype(np.int64)

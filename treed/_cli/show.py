@@ -9,6 +9,7 @@ from swar._common.frames import listed
 from swar._common.output import write_table
 from swar._common.plotting import save_figure
 from treed._cli.kinds import check_flags
+from treed._cli.report import check_report_flags, write_report
 from treed._estimator.base import Estimator
 from treed._load import load
 from treed._reports.text import counted
@@ -20,14 +21,12 @@ from treed._tree.tree import Tree
 
 def run(args: Namespace) -> None:
     _check_combination(args)
+    check_report_flags(args)
     model = load(args.model)
     check_flags(args, model, **dict.fromkeys(("rules", "coefficients", "leaves"), TreedEstimator))
     check_flags(args, model, **dict.fromkeys(("terms", "term", "max_cells"), SumEstimator))
     check_flags(
-        args,
-        model,
-        plot=Estimator,
-        **dict.fromkeys(("rating_table", "dialect"), SumEstimator | RatingTable),
+        args, model, plot=Estimator, report=Estimator, rating_table=SumEstimator | RatingTable
     )
     if args.exponentiate and not (args.coefficients or args.term):
         check_flags(args, model, exponentiate=SumEstimator)  # for its plot
@@ -61,6 +60,8 @@ def _check_combination(args: Namespace) -> None:
 
 def _show_tree(model: TreedEstimator, args: Namespace) -> None:
     tree = _chosen_tree(model, args.leaves)
+    if args.report:
+        write_report(model if args.leaves is None else tree, args)
     if args.plot:
         save_figure(tree.plot().figure, args.plot)  # type: ignore[arg-type]
     if args.rules:
@@ -68,13 +69,15 @@ def _show_tree(model: TreedEstimator, args: Namespace) -> None:
     elif args.coefficients:
         write_table(tree.coefficients(exponentiate=args.exponentiate), args.output, raw=args.raw)
     elif args.sql:
-        print(tree.to_sql())
+        print(tree.to_sql(dialect=args.dialect))
     else:
         print(model.summary() if args.leaves is None else tree)
 
 
 def _show_sum(model: SumEstimator, args: Namespace) -> None:
     shown = {"exponentiate": args.exponentiate}
+    if args.report:
+        write_report(model, args)
     if args.plot:
         figure: Any = (
             model.plot_term(args.term, **shown).figure if args.term else model.plot_terms(**shown)

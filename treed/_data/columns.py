@@ -3,6 +3,7 @@
 import reprlib
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from numbers import Integral, Real
 from pathlib import PurePath
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from swar._common.frames import find_column, is_frame, to_pandas
+from swar._common.notation import read_dates
 from treed._arrays import LARGEST_NUMBER
 
 NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -89,16 +91,20 @@ class Columns:
         return kind == "M" or (kind == "O" and pd.api.types.infer_dtype(values) in TIME_TYPES)
 
     def days(self, position: int) -> NDArray[np.float64]:
-        """Times, or their ISO 8601 text, as days since 1970 in UTC, rounded up to a second."""
-        values = pd.Series(self._values(position))
-        given = values.astype(str) if values.dtype.kind in "biufm" else values
-        times = pd.DatetimeIndex(pd.to_datetime(given, utc=True, format="ISO8601", errors="coerce"))
-        unread = values.notna().to_numpy() & (times.isna() | (given is not values))
-        if unread.any():
-            raise ValueError(
-                f"column {self.names[position]!r} must hold dates or times, as it did in "
-                f"training, but holds {values[unread].tolist()[0]!r}"
-            )
+        """Times, or their text, as days since 1970 in UTC, rounded up to a second."""
+        values, where = pd.Series(self._values(position)), f"column {self.names[position]!r}"
+        if values.dtype.kind != "M":
+            codes, distinct = _factorize(values, where)
+            for number in (value for value in distinct if isinstance(value, Real | timedelta)):
+                raise ValueError(
+                    f"{where} must hold dates or times, as it did in training, but holds {number!r}"
+                )
+            try:
+                values = np.append(read_dates(distinct, None, where), np.datetime64("NaT"))[codes]
+            except ValueError as error:  # its advice is an option that only files have
+                cause = str(error).rpartition("; ")[0]
+                raise ValueError(f"{cause}; convert it with pandas.to_datetime") from None
+        times = pd.DatetimeIndex(pd.to_datetime(values, utc=True))
         seconds = times.tz_localize(None).ceil("s").as_unit("s").to_numpy().view(np.int64)
         return np.where(times.isna(), np.nan, seconds / SECONDS_A_DAY)
 

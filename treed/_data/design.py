@@ -1,20 +1,23 @@
 """The design: which column plays which role, and how rows become the kernels' arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swar._common.parallel import map_tasks
 from swar._common.tasks import Control, Shared
-from treed._arrays import LARGEST_LOG_OFFSET, Floats, require_all
+from treed._arrays import LARGEST_LOG_OFFSET, MAX_COUNT, Floats, require_all
 from treed._data.columns import Columns
 from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
 
 BLOCK_ROWS = 4096
+
+# By column, in a fit: the range that a regressor with wild values is clipped to.
+Limits: TypeAlias = dict[int, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,16 @@ class Values:
 
     by_column: dict[int, NDArray[Any]]
     offset: Floats  # on the link scale, with the log of the exposure
+    trials: Floats | None = None  # of new rows; in a fit, the response's family has them
+    limits: Limits = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.offset)
 
     def __getitem__(self, rows: Any) -> "Values":
         chosen = {column: values[rows] for column, values in self.by_column.items()}
-        return Values(chosen, self.offset[rows])
+        trials = None if self.trials is None else self.trials[rows]
+        return Values(chosen, self.offset[rows], trials, self.limits)
 
     def blocks(self, n_rows: int = BLOCK_ROWS) -> list[slice]:
         return [slice(start, start + n_rows) for start in range(0, len(self), n_rows)]
@@ -63,11 +69,20 @@ class Design:
     offset: int | None
     standardize: bool
     is_by_name: bool = False  # it knows only some of the columns, so not their positions
+    trials: int | None = None
+    collinear: list[list[int]] = field(default_factory=list)  # sets of columns
+    cautions: list[str] = field(default_factory=list)  # what the fit warned of
+
+    @property
+    def special(self) -> dict[str, int]:
+        """The columns that are no features, by their role."""
+        roles = {"exposure": self.exposure, "offset": self.offset, "trials": self.trials}
+        return {role: at for role, at in roles.items() if at is not None}
 
     @property
     def used(self) -> list[int]:
         """The columns that prediction needs."""
-        return [*self.features, *(at for at in (self.exposure, self.offset) if at is not None)]
+        return [*self.features, *self.special.values()]
 
     @property
     def split_features(self) -> list[ColumnFeature]:
@@ -102,7 +117,7 @@ class Design:
 
     def _role(self, column: int) -> str:
         if column not in self.features:
-            return {self.exposure: "exposure", self.offset: "offset"}.get(column, "not used")
+            return {at: role for role, at in self.special.items()}.get(column, "not used")
         feature = self.features[column]
         kind = "date" if isinstance(feature, NumericFeature) and feature.is_time else "numeric"
         if isinstance(feature, CategoricalFeature):
@@ -130,15 +145,12 @@ class Design:
         columns = Columns(X)
         at = self.locate(columns, reader)
         values = {key: feature.read(columns, at[key]) for key, feature in self.features.items()}
-        exposure, offset = (
-            None if key is None else at[key] for key in (self.exposure, self.offset)
-        )
-        return Values(values, read_offset(columns, exposure, offset))
+        special = {role: at[column] for role, column in self.special.items()}
+        return Values(values, read_offset(columns, special), read_trials(columns, special))
 
     def check_log_offset(self, values: Values) -> None:
         """Under a log or logit link the offset is an exponent, which must not overflow."""
-        roles = {"exposure": self.exposure, "offset": self.offset}
-        parts = [f"{role} {self.names[at]!r}" for role, at in roles.items() if at is not None]
+        parts = [f"{r} {self.names[at]!r}" for r, at in self.special.items() if r != "trials"]
         largest = np.abs(values.offset).max(initial=0)
         if largest > LARGEST_LOG_OFFSET:
             raise ValueError(
@@ -163,6 +175,8 @@ class Design:
                 feature = self.features[column]
                 stop = start + len(feature.term_means)
                 feature.write_terms(values.by_column[column][rows], block[start:stop])
+                if column in values.limits:
+                    block[start] = np.clip(block[start], *values.limits[column])
                 start = stop
             regressors[rows] = (block.T - self.centers) / self.scales
         return regressors
@@ -183,9 +197,9 @@ class LazyRegressors:
         return self.design.regressors(self.values[rows])
 
 
-def read_offset(columns: Columns, exposure: int | None, offset: int | None) -> Floats:
-    """log(exposure) + offset, of the columns at these positions."""
-    total = np.zeros(columns.n_rows)
+def read_offset(columns: Columns, special: dict[str, int]) -> Floats:
+    """log(exposure) + offset, of the columns that have these roles."""
+    total, exposure, offset = np.zeros(columns.n_rows), *map(special.get, ("exposure", "offset"))
     if exposure is not None:
         values = columns.numbers(exposure).astype(np.float64)
         require_all(values > 0, values, f"exposure {columns.names[exposure]!r} must be positive")
@@ -195,3 +209,13 @@ def read_offset(columns: Columns, exposure: int | None, offset: int | None) -> F
         require_all(~np.isnan(values), values, f"offset {columns.names[offset]!r} must be present")
         total += values
     return total
+
+
+def read_trials(columns: Columns, special: dict[str, int]) -> Floats | None:
+    if "trials" not in special:
+        return None
+    trials = columns.numbers(special["trials"]).astype(np.float64)
+    where = f"trials {columns.names[special['trials']]!r}"
+    is_sound = (trials >= 1) & (trials <= MAX_COUNT) & (trials % 1 == 0)
+    require_all(is_sound, trials, f"{where} must be a whole number from 1 to {MAX_COUNT:g}")
+    return trials

@@ -1,7 +1,7 @@
 """One column as the trees see it: a byte to split on, and terms to regress on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swar import _core
+from swar._common.frames import listed
+from swar._common.warning import warn
 from treed._arrays import MISSING_CODE, UNSEEN_CODE, Floats, weighted_moments
 from treed._data.columns import SECONDS_A_DAY, Columns, Levels, check_spread
 
@@ -76,6 +78,7 @@ class CategoricalFeature:
 
     unseen_code: ClassVar[int] = UNSEEN_CODE
     missing_code: ClassVar[int] = MISSING_CODE
+    unseen_fate: ClassVar[str] = "follow the larger branch"
 
     @property
     def n_codes(self) -> int:
@@ -98,13 +101,19 @@ class CategoricalFeature:
         return [self.levels[at] for at in np.flatnonzero(np.isin(self.level_codes, codes))]
 
     def read(self, columns: Columns, position: int) -> NDArray[Any]:
-        return self.encode(columns.levels(position))
-
-    def unseen(self, found: Levels) -> list[str]:
-        return [name for name in found.names if name not in self._code_of_level]
+        found = columns.levels(position)
+        codes = self.encode(found)
+        if n_rows := np.count_nonzero(codes == self.unseen_code):
+            unseen = [name for name in found.names if self._code(name) == self.unseen_code]
+            warn(
+                f"column {self.name!r} has {len(unseen):,} unseen level{'s' * (len(unseen) > 1)} "
+                f"in {n_rows:,} of {len(codes):,} rows. These are the levels that training did "
+                f"not have, which {self.unseen_fate}: {listed(unseen)}"
+            )
+        return codes
 
     def encode(self, found: Levels) -> NDArray[Any]:
-        codes = [self._code_of_level.get(name, self.unseen_code) for name in found.names]
+        codes = list(map(self._code, found.names))
         if found.is_text != self.is_text and set(codes) == {self.unseen_code}:
             raise ValueError(
                 f"column {self.name!r} holds {'text' if found.is_text else 'numbers'} such as "
@@ -118,6 +127,12 @@ class CategoricalFeature:
     def write_terms(self, values: NDArray[np.uint8], terms_out: Floats) -> None:
         terms_out[:] = values == np.arange(1, self.n_codes)[:, None]
 
+    def _code(self, name: str) -> int:
+        code = self._code_of_level.get(name)
+        if code is None and not self.is_text:
+            code = self._code_of_level.get(in_other_precision(name))
+        return self.unseen_code if code is None else code
+
     @cached_property
     def _code_of_level(self) -> dict[str, int]:
         codes = dict(zip(self.levels, self.level_codes.tolist(), strict=True))
@@ -130,7 +145,7 @@ class CategoricalFeature:
 class UnpooledFeature(CategoricalFeature):
     """Each level has a code of its own, an int32, however many there are."""
 
-    unseen_code, missing_code = -2, -1
+    unseen_code, missing_code, unseen_fate = -2, -1, "add nothing"
 
     def levels_of(self, codes: Any) -> list[str]:
         return [self.levels[at] for at in sorted(self._place_of_code[codes])]
@@ -141,6 +156,18 @@ class UnpooledFeature(CategoricalFeature):
 
 
 ColumnFeature = NumericFeature | CategoricalFeature
+
+
+def in_other_precision(level: str) -> str:
+    """0.10000000149011612, which is the float32 0.1, for 0.1, and the reverse."""
+    try:
+        number = float(level)
+    except ValueError:
+        return level
+    if not abs(number) < 2**23:  # beyond this a float32 has no fraction, and merges whole numbers
+        return level
+    single = np.float32(number)
+    return str(float(str(single)) if float(single) == number else float(single))
 
 
 def learn_numeric(
@@ -177,6 +204,26 @@ def learn_numeric(
         cuts = _round_cuts(distinct, ends, np.array(cuts))
     mean, sd = weighted_moments(distinct, mass)
     return NumericFeature(name, has_missing, np.array(cuts), mean, sd, is_time)
+
+
+def with_limits(
+    feature: NumericFeature, values: NDArray[Any], weights: Floats, limits: tuple[float, float]
+) -> NumericFeature:
+    """With the moments of the clipped values, and a cut moved to each gap beyond the limits."""
+    present = ~np.isnan(values)
+    values, (low, high), cuts = values[present].astype(np.float64), limits, feature.cuts.copy()
+    mean, sd = weighted_moments(np.clip(values, low, high), weights[present])
+    before = values.max(where=values < low, initial=-np.inf)
+    after = values.min(where=values > high, initial=np.inf)
+    for start, end, inwards in ((before, low, 0), (high, after, 1)):
+        at = np.searchsorted(cuts, start)
+        if np.isfinite(end - start) and at == np.searchsorted(cuts, end) and len(cuts) > 2:
+            cuts[np.clip(at - inwards, 0, len(cuts) - 1)] = (
+                _time_between(start, end)
+                if feature.is_time
+                else shortest_decimal((start + end) / 2, (end - start) / 4)
+            )
+    return replace(feature, cuts=cuts, mean=mean, sd=sd)
 
 
 def _bin_ends(mass: Floats, max_bins: int) -> NDArray[np.intp]:

@@ -1,6 +1,6 @@
 """Checks of the response and the weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from treed._arrays import (
 from treed._data.columns import as_numbers, check_spread, faithful
 from treed._families.classes import Binomial, Multinomial
 from treed._families.family import Family
+from treed._families.proportions import Proportions, Successes
 
 NEGLIGIBLE_WEIGHT = 1e-15
 MANY_CLASSES = 20
@@ -37,9 +38,13 @@ class Response:
     classes: NDArray[Any] | None = None
 
     @property
+    def counts(self) -> Floats:
+        """How often each row would be there, if each were repeated as its weight says."""
+        return np.maximum(self.weights, 1)
+
+    @property
     def n_rows(self) -> float:
-        """How many rows there would be if each were repeated as its weight says."""
-        return float(np.maximum(self.weights, 1).sum())
+        return float(self.counts.sum())
 
     @property
     def n_outputs(self) -> int:
@@ -50,7 +55,35 @@ class Response:
         """The weighted mean over these rows, given their (rows, outputs) linear predictors."""
         means = self.family.link.inverse(predictors)
         by_row = self.family.deviance(self.targets(rows), means, dispersion)
-        return float(np.average(by_row.sum(axis=1), weights=self.weights[rows]))
+        trials = self.family.trials[rows] if isinstance(self.family, Proportions) else 1
+        return float(np.average(by_row.sum(axis=1), weights=self.weights[rows] * trials))
+
+    def keeping(self, is_kept: NDArray[np.bool_]) -> "Response":
+        """With only these of its rows."""
+        rows = is_kept
+        if not isinstance(self.rows, slice):
+            rows = self.rows.copy()
+            rows[self.rows] = is_kept
+        kept = replace(self, rows=rows, values=self.values[is_kept], weights=self.weights[is_kept])
+        if isinstance(self.family, Proportions):
+            return replace(kept, family=replace(self.family, trials=self.family.trials[is_kept]))
+        return kept
+
+    def out_of(self, trials: Floats, column: str) -> "Response":
+        """As shares of each row's trials. Whole numbers are successes."""
+        y, are_counts = self.values, not (self.values % 1).any()
+        is_wrong = y > (trials if are_counts else 1)
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            example = y[row] if are_counts else y[(y % 1).argmax()]
+            raise ValueError(
+                f"the response {self.name!r} must be whole numbers of successes, up to trials "
+                f"{column!r}, or else proportions up to 1, but holds {y[row]:.15g} "
+                + (f"out of {trials[row]:.15g}" if are_counts else f"and {example:.15g}")
+            )
+        mean_trials = np.clip(np.average(trials, weights=self.weights), trials.min(), trials.max())
+        family = (Successes if are_counts else Proportions)(float(mean_trials), trials)
+        return replace(self, family=family, values=y / trials if are_counts else y)
 
     def targets(self, rows: Any) -> Floats:
         """(rows, outputs): the response, or an indicator of each class."""
@@ -105,6 +138,24 @@ def read_classes(y: Any, sample_weight: Any, n_rows: int) -> Response:
         )
     family = Binomial() if len(classes) == 2 else Multinomial()
     return Response(name, family, rows, codes.astype(float), weights, classes.astype(column.dtype))
+
+
+def warn_of_other_order(**arguments: Any) -> None:
+    """Rows are matched by position, which is a mistake where pandas would match them otherwise."""
+    indexes = [
+        (name, given.index)
+        for name, given in arguments.items()
+        if isinstance(given, pd.Series | pd.DataFrame)
+    ]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        is_alike = len(index) == len(first) and index.nlevels == first.nlevels
+        if is_alike and not index.equals(first) and index.isin(first).all():
+            warn(
+                f"the indexes of {first_name} and {name} differ: they have the same labels in "
+                "another order, and rows are matched by position. To match them by label, give "
+                f"{name}.loc[{first_name}.index]"
+            )
 
 
 def read_y(y: Any, n_rows: int) -> tuple[str, NDArray[Any]]:

@@ -66,9 +66,9 @@ class Schema:
             self.design.check_log_offset(values)
         return values
 
-    def predictions(self, means: Floats) -> Floats:
+    def predictions(self, means: Floats, values: Values) -> Floats:
         """From (rows, outputs): (rows,) mean responses, or (rows, classes) probabilities."""
         if self.classes is None:
-            return means[:, 0]
+            return self.family.in_units(means, values.trials)[:, 0]
         means = np.clip(means, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return means if self.family.has_output_per_class else np.column_stack([1 - means, means])

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from swar._common.parallel import thread_count
+from swar._common.warning import noted_warnings
 from treed._arrays import Floats
 from treed._data.columns import Columns, TableLike
 from treed._data.design import Values
-from treed._data.response import Response
+from treed._data.response import Response, warn_of_other_order
 from treed._data.roles import DesignOptions, learn_design
 from treed._data.schema import Schema
 from treed._estimator.options import Seed, seed_from
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Fitted = TypeVar("Fitted", bound=Schema)
+
+MOST_CAUTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,15 @@ class Estimator(BaseEstimator, Generic[Fitted]):
     no name to the public classes.
     """
 
+    max_time: float | None
     n_jobs: int | None
     random_state: Seed
     _fitted: Fitted
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        tags.non_deterministic = self.max_time is not None
         return tags
 
     def fit(
@@ -87,14 +93,37 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         seed = seed_from(self.random_state)
         columns = Columns(X)
         response = self._read_response(y, sample_weight, columns.n_rows)
-        design, values = learn_design(columns, response, shape, self.n_jobs)
+        with noted_warnings() as cautions:
+            warn_of_other_order(X=X, y=y, sample_weight=sample_weight)
+            design, values, response = learn_design(columns, response, shape, self.n_jobs)
+        design = replace(design, cautions=cautions[:MOST_CAUTIONS])
         if design.offset is not None and response.n_outputs > 1:
             raise ValueError(f"offset needs two classes, but the response has {response.n_outputs}")
-        schema = Schema(response.family, response.name, response.classes, design)
+        schema = Schema(response.family.without_rows(), response.name, response.classes, design)
         training = Training(
             columns, schema, schema.checked(values), response, seed, self.n_jobs, client
         )
         return self.__adopt__(sample(training))
+
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Judge the predictions: by R² for a regressor, and by accuracy for a classifier.
+
+        Parameters
+        ----------
+        X : array or data frame
+            Rows with the training columns. A frame's are found by name, in any order.
+        y : array-like
+            Their response.
+        sample_weight : array-like, optional
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+        """
+        warn_of_other_order(X=X, y=y, sample_weight=sample_weight)
+        metric = r2_score if self.__fitted__().classes is None else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
     def __fitted__(self) -> Fitted:
         check_is_fitted(self, "n_features_in_")

@@ -1,6 +1,6 @@
 """Checks of the options that all estimators have."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from inspect import cleandoc
 from typing import Any, TypeAlias, TypeVar
 
@@ -10,23 +10,32 @@ from sklearn.utils import check_random_state
 from swar._common.options import check_choice, check_float, check_int
 from swar._common.warning import warn
 from treed._families.family import Family
+from treed._families.numbers import NUMBER_FAMILIES, Tweedie
 
 Column: TypeAlias = str | int
 ColumnList: TypeAlias = Column | Sequence[Column]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
-Documented = TypeVar("Documented", bound=type)
+Documented = TypeVar("Documented")
 
 MAX_CHAINS = 1024
 MAX_DRAWS = 10**6
 SCALE_RANGE = {"minimum": 1e-8, "maximum": 1e8}  # of c, φ and ν
 
 
-def check_family(options: dict[str, Any], families: Mapping[str, Family]) -> Family:
-    family = families[check_choice("family", options["family"], families)]
+def check_family(options: dict[str, Any]) -> Family:
+    name = check_choice("family", options["family"], NUMBER_FAMILIES)
+    family = NUMBER_FAMILIES[name]
     if options["exposure"] is not None and not family.link.takes_exposure:
+        other = "trials" if family.has_trials else "offset"
+        raise ValueError(f"exposure needs a family with a log link, not {name!r}; see {other}")
+    if options["trials"] is not None and not family.has_trials:
+        raise ValueError(f"trials needs family='binomial', not {name!r}")
+    if options["trials"] is None and family.has_trials:
         raise ValueError(
-            f"exposure needs a family with a log link, not {family.name!r}; see offset"
+            "family='binomial' needs trials, the column that says out of how many. For one yes or "
+            "no in each row, use a classifier"
         )
+    Tweedie(options["variance_power"])
     return family
 
 
@@ -49,11 +58,10 @@ def warn_of_unused(options: dict[str, Any], defaults: dict[str, Any], reason: st
             warn(f"{name} has no effect with {reason}")
 
 
-def warn_of_other_families(
-    options: dict[str, Any], defaults: dict[str, Any], family: Family
-) -> None:
-    unused = {name: default for name, default in defaults.items() if name not in family.options}
-    warn_of_unused(options, unused, f"family={family.name!r}")
+def warn_of_other_families(options: dict[str, Any], defaults: dict[str, Any]) -> None:
+    used = NUMBER_FAMILIES[options["family"]].options
+    unused = {name: default for name, default in defaults.items() if name not in used}
+    warn_of_unused(options, unused, f"family={options['family']!r}")
 
 
 def seed_from(random_state: Seed) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from treed._families.numbers import NUMBER_FAMILIES
 
 class Regressor(RegressorMixin, Estimator[Fitted]):
     family: str
+    score = Estimator.score  # the mixin's does not look at indexes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,16 +66,26 @@ class Regressor(RegressorMixin, Estimator[Fitted]):
         array of shape (rows, 2)
         """
         kind = check_choice("kind", kind, ("observation", "mean"))
-        return self._intervals(self._read(X), check_level(level), kind)
+        values = self._read(X)
+        bounds = self._intervals(values, check_level(level), kind)
+        return self._fitted.family.in_units(bounds, values.trials, kind)
 
     def _read_response(self, y: Any, sample_weight: Any, n_rows: int) -> Response:
         family = NUMBER_FAMILIES[self.family]
-        family = replace(family, **{name: getattr(self, name) for name in asdict(family)})
+        given = {name: getattr(self, name) for name in family.options if name in family.parameters}
+        family = replace(family, **given)
         return read_numbers(y, sample_weight, n_rows, family)
 
 
 class Classifier(ClassifierMixin, Estimator[Fitted]):
     classes_: NDArray[Any]
+    score = Estimator.score
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        is_free = self.offset is None and not getattr(self, "monotone", None)
+        tags.classifier_tags.multi_class = is_free
+        return tags
 
     def predict(self, X: TableLike) -> NDArray[np.generic]:
         """Predict the likeliest class.
@@ -104,6 +115,20 @@ class Classifier(ClassifierMixin, Estimator[Fitted]):
         array of shape (rows, classes)
         """
         return self._means(self._read(X))
+
+    def predict_log_proba(self, X: TableLike) -> Floats:
+        """Predict the natural logs of the probabilities, which are always finite.
+
+        Parameters
+        ----------
+        X : array or data frame
+            Rows with the training columns. A frame's are found by name, in any order.
+
+        Returns
+        -------
+        array of shape (rows, classes)
+        """
+        return np.log(self.predict_proba(X))
 
     def predict_interval(self, X: TableLike, *, level: float = 0.9, kind: str = "mean") -> Floats:
         """Give the central interval for the probability of the second of two classes.

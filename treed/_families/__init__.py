@@ -3,7 +3,10 @@
 from treed._families.classes import Binomial, ClassShares, Multinomial
 from treed._families.family import Family
 from treed._families.numbers import NUMBER_FAMILIES
+from treed._families.proportions import Successes
 
-FAMILIES: dict[str, Family] = NUMBER_FAMILIES | {
-    each.name: each for each in (Binomial(), Multinomial(), ClassShares())
+# By their names in model files.
+FAMILIES: dict[str, Family] = {
+    each.name: each
+    for each in (*NUMBER_FAMILIES.values(), Successes(), Binomial(), Multinomial(), ClassShares())
 }

@@ -1,8 +1,9 @@
 """The distributions that a row's posterior is a mixture of."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,8 @@ LEAST_EXCESS = 1e-7  # of a count's variance over its mean: Poisson, as a negati
 LEAST_SERIES_DF = 8
 COMPOUND_TERMS = 32
 LARGEST_LOG = 300.0
+BINOMIAL_INFLATION = 1.1  # of the variance; below it, successes are taken as binomial
+TAIL_PROBITS = np.linspace(-2.5, 2.5, 21)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,32 @@ def beta_components(successes: Floats, failures: Floats) -> Components:
     """On the logit scale."""
     center, variance = np.log(successes / failures), 1 / failures + 1 / successes
     return Components(center, variance, _beta_cdf, (successes, failures), special.expit)
+
+
+def success_components(chance: Floats, trials: Floats, inflation: Floats) -> Components:
+    """On the logit scale of (successes + 1) / (trials + 1), continued between the counts.
+
+    With extra spread, that is taken as Beta, with the moments that the successes have when each
+    count is spread evenly up to the next.
+    """
+    mean = (trials * chance + 0.5) / (trials + 1)
+    variance = (trials * chance * (1 - chance) * inflation + 1 / 12) / (trials + 1) ** 2
+    size = np.maximum(mean * (1 - mean) / variance - 1, 0.1)
+    is_binomial = 1.0 * (np.abs(inflation - 1) < BINOMIAL_INFLATION - 1)
+    beta = beta_components(mean * size, (1 - mean) * size)
+    parameters: tuple[Any, ...] = (*beta.parameters, chance, trials, is_binomial)
+    return replace(beta, cdf=_success_cdf, parameters=parameters)
+
+
+def recalibrated(components: Components, tail: Floats) -> Components:
+    """Where their probit is `tail`, it becomes TAIL_PROBITS. Beyond those, it is only shifted."""
+    given, wanted = (np.r_[z[0] - 50, z, z[-1] + 50] for z in (tail, TAIL_PROBITS))
+
+    def cdf(point: Floats, *parameters: Floats) -> Floats:
+        own = np.clip(special.ndtri(components.cdf(point, *parameters)), -40, 40)
+        return special.ndtr(np.interp(own, given, wanted))
+
+    return replace(components, cdf=cdf)
 
 
 def student_components(center: Floats, squared_scale: Floats, df: Floats) -> Components:
@@ -101,6 +130,19 @@ def _amount_or_zero(point: Floats) -> Floats:
 
 def _beta_cdf(point: Floats, successes: Floats, failures: Floats) -> Floats:
     return special.betainc(successes, failures, special.expit(point))
+
+
+def _success_cdf(
+    point: Floats,
+    first: Floats,
+    second: Floats,
+    chance: Floats,
+    trials: Floats,
+    is_binomial: Floats,
+) -> Floats:
+    above, below = (trials + 1) * special.expit([-point, point])
+    binomial = above, below, 1 - chance
+    return special.betainc(*np.where(is_binomial, binomial, (first, second, special.expit(point))))
 
 
 def _count_cdf(point: Floats, size: Floats, probability: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What the rest of treed asks of a family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from treed._families.components import Components, normal_components
 from treed._families.links import Link
 
 LOG_DISPERSION_SCALE = 1.0  # the prior standard deviation of a leaf's own log φ
+TAIL_ROWS = 20_000  # that a tail is learned from
 
 LeafRows = tuple[Any, Floats, NDArray[np.uint8]]  # the problem, its targets and the stop flag
 
@@ -37,6 +38,7 @@ class Predictors:
     variance: Floats
     dispersion: Floats  # φ, or the squared scale of Gaussian errors
     df: Floats  # of a Gaussian fit's t distribution
+    trials: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,33 @@ class Family:
     has_dispersion: ClassVar[bool] = False
     has_leaf_dispersion: ClassVar[bool] = False  # whether each leaf may have its own
     has_sigma: ClassVar[bool] = False  # each leaf has a σ, which is also the unit of its prior
+    has_amounts: ClassVar[bool] = False  # such as of claims, whose total must come out right
+    has_tail: ClassVar[bool] = False  # whether a new response's shape is learned
+    has_trials: ClassVar[bool] = False
+    counts_successes: ClassVar[bool] = False  # a prediction is the mean times the row's trials
     has_normal_prior: ClassVar[bool] = True
     has_output_per_class: ClassVar[bool] = False
     passes: ClassVar[int] = 3  # over its rows, to fit a leaf
 
     def __str__(self) -> str:
         return f"{self.name.replace('_', ' ')}, {self.link.name} link"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What a model file keeps of it."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.compare}
+
+    def without_rows(self) -> "Family":
+        """As a fitted model keeps it."""
+        return self
+
+    def with_tail(self, y: Floats, weights: Floats, mean: Floats, dispersion: Any) -> "Family":
+        """With what the training rows and their fits say about the shape of a new response."""
+        raise NotImplementedError
+
+    def in_units(self, means: Floats, trials: Floats | None, kind: str = "mean") -> Floats:
+        """(rows, any) means, or quantiles of that kind, in the units that the response had."""
+        return means
 
     def check(self, y: Floats, where: str) -> None:
         """Refuse a response that the family cannot have."""
@@ -95,6 +118,10 @@ class Family:
         `shares` are weight · (y / mean − 1)² / degrees.
         """
         raise NotImplementedError
+
+    def log_constant(self, y: Floats, weights: Floats, dispersion: float) -> float:
+        """The part of the log likelihood that the leaves' kernel does not know."""
+        return 0.0
 
     def deviance(self, y: Floats, mean: Floats, dispersion: float) -> Floats:
         """By row and output. A class's `y` is 0 or 1, or another model's probability."""

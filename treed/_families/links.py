@@ -17,10 +17,9 @@ class Link:
     effect: str  # what a coefficient is called, exponentiated where it is an exponent
     is_exponent: bool = True
     takes_exposure: bool = False
-    sql: str = "{}"  # the inverse, where one predictor gives one mean
 
 
 IDENTITY = Link("identity", np.positive, "effect", is_exponent=False)
-LOG = Link("log", np.exp, "relativity", takes_exposure=True, sql="EXP({})")
+LOG = Link("log", np.exp, "relativity", takes_exposure=True)
 LOGIT = Link("logit", special.expit, "odds ratio")
 SOFTMAX = Link("softmax", partial(special.softmax, axis=-1), "odds ratio")

@@ -1,5 +1,6 @@
 """The families of a regressor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -13,16 +14,22 @@ from swar._common.warning import warn
 from treed._arrays import LARGEST_NUMBER, MAX_COUNT, Floats, require_all, weighted_moments
 from treed._families.components import (
     LARGEST_LOG,
+    TAIL_PROBITS,
     Components,
     compound_components,
     count_components,
     gamma_components,
+    recalibrated,
     student_components,
 )
 from treed._families.family import Family, LeafPrior, LeafRows, Predictors, RowLikelihood
 from treed._families.links import IDENTITY, LOG
+from treed._families.proportions import Proportions
 
 MOST_AMOUNTS = 1e9  # in a Tweedie total; with more, their chances lose too many digits
+SERIES_TERMS = 24
+MISFIT = 1.95  # Kolmogorov's statistic, which a true Gamma passes in one table of a thousand
+LARGEST_PROBIT = 8.0
 
 
 class Gaussian(Family):
@@ -147,10 +154,29 @@ class NegativeBinomial(Counts):
         return count_components(mean, mean * _squared_cv(predictors))
 
 
+@dataclass(frozen=True)
 class Gamma(LogLinked):
-    """Variance φμ²."""
+    """Variance φμ². Real amounts often have that variance but another shape, which `tail` holds."""
 
-    name, has_leaf_dispersion = "gamma", True
+    name, has_leaf_dispersion, has_amounts, has_tail = "gamma", True, True, True
+    # The probits that the training rows' quantiles at TAIL_PROBITS have under the fit, or none.
+    tail: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        tail = [check_float("a probit", z, minimum=-9, maximum=9) for z in self.tail]
+        if len(tail) not in (0, len(TAIL_PROBITS)) or tail != sorted(tail):
+            raise ValueError(f"a tail must be {len(TAIL_PROBITS)} rising numbers")
+
+    def with_tail(self, y: Floats, weights: Floats, mean: Floats, dispersion: Any) -> Family:
+        places = special.gammainc(1 / dispersion, y / mean / dispersion)
+        order = np.argsort(places)
+        places, weights = places[order], weights[order]
+        ranks = (np.cumsum(weights) - weights / 2) / weights.sum()
+        if not np.abs(places - ranks).max() * min(weights.sum(), len(y)) ** 0.5 > MISFIT:
+            return self
+        tail = special.ndtri(np.interp(special.ndtr(TAIL_PROBITS), ranks, places))
+        ramp = 1e-6 * TAIL_PROBITS  # ties would leave a quantile open
+        return Gamma(tuple((np.clip(tail, -LARGEST_PROBIT, LARGEST_PROBIT) + ramp).tolist()))
 
     def check(self, y: Floats, where: str) -> None:
         require_all(y > 0, y, f"{where} must be positive for family='gamma'")
@@ -171,14 +197,15 @@ class Gamma(LogLinked):
         return max(1e-8, float(shares.sum()))
 
     def observation_components(self, predictors: Predictors) -> Components:
-        return gamma_components(_log_mean(predictors), _squared_cv(predictors))
+        components = gamma_components(_log_mean(predictors), _squared_cv(predictors))
+        return recalibrated(components, np.array(self.tail)) if self.tail else components
 
 
 @dataclass(frozen=True)
 class Tweedie(LogLinked):
     """Variance φμ^p, with p between 1 and 2: the total of a Poisson number of Gamma amounts."""
 
-    name, options = "tweedie", ("dispersion", "variance_power")
+    name, options, has_amounts = "tweedie", ("dispersion", "variance_power"), True
     variance_power: float = 1.5
 
     def __post_init__(self) -> None:
@@ -206,6 +233,21 @@ class Tweedie(LogLinked):
     def pearson(self, shares: Floats, mean: Floats) -> float:
         information = self.information(mean, 1, 1)
         return float(max(1e-8 * information.mean(), (shares * information).sum()))
+
+    def log_constant(self, y: Floats, weights: Floats, dispersion: float) -> float:
+        """The series over the number of amounts, from evenly spaced terms about its peak."""
+        y, weights, beta = y[y > 0], weights[y > 0], 2 - self.variance_power
+        shape = beta / (1 - beta)
+        peak = np.minimum(y**beta / (beta * dispersion), MOST_AMOUNTS)
+        log_z = shape * np.log(y / (1 - beta)) - (1 + shape) * np.log(dispersion) - np.log(beta)
+        reach = 6 * np.sqrt(peak / (1 + shape)) + 5
+        least, stride = np.maximum(np.floor(peak - reach), 1), np.ceil(2 * reach / SERIES_TERMS)
+        total = np.full(len(y), -np.inf)
+        for term in range(SERIES_TERMS):
+            count = least + stride * term
+            own = count * log_z - special.gammaln(count + 1) - special.gammaln(count * shape)
+            total = np.logaddexp(total, own)
+        return float((weights * (total + np.log(stride / y))).sum())
 
     def observation_components(self, predictors: Predictors) -> Components:
         log_mean, beta = _log_mean(predictors), 2 - self.variance_power
@@ -236,7 +278,7 @@ def _squared_cv(predictors: Predictors) -> Floats:
     return dispersion + variance + dispersion * variance
 
 
-TREE_FAMILIES: dict[str, Family] = {
-    each.name: each for each in (Gaussian(), Poisson(), NegativeBinomial(), Gamma())
-}
-NUMBER_FAMILIES = TREE_FAMILIES | {Tweedie.name: Tweedie()}
+# By a regressor's `family`.
+NUMBER_FAMILIES: dict[str, Family] = {
+    each.name: each for each in (Gaussian(), Poisson(), NegativeBinomial(), Gamma(), Tweedie())
+} | {"binomial": Proportions()}

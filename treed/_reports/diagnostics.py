@@ -32,7 +32,7 @@ class Diagnostics:
     chains : DataFrame
         By chain: the mean fit and size, and the `steps` made, which for a sum are sweeps.
     chains_agree : bool
-        Whether both R-hats are at most 1.1.
+        Whether both R-hats are at most 1.1. It cannot show a mode that no chain found.
     """
 
     def __init__(self, history: ChainHistory) -> None:

@@ -1,34 +1,71 @@
 """Names and figures as text for people."""
 
-import html
-import re
 import textwrap
+from collections.abc import Iterable
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from swar._common.html_page import tag
+from swar._common.printable import printable
 from treed._arrays import Floats
 from treed._data.columns import SECONDS_A_DAY
 from treed._data.schema import Schema
+from treed._reports.grids import facts_grid, for_notebook, grid, remark
 
 WIDTH = 100  # of running text
-CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 LONGEST_TERM = 60
 
 
+class Laid(str):
+    """Plain text that also has a form in HTML."""
+
+    element: Element
+
+
+class Section(Laid):
+    heading: str
+    note: str
+
+
 class Summary(str):
-    """Text that shows without quotes at a prompt and in a notebook."""
+    """Text that shows without quotes at a prompt, and as headings and tables in a notebook."""
+
+    sections: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self)}</pre>"
+        return for_notebook(summary_html(self))
+
+
+def summary_of(sections: Iterable[str]) -> Summary:
+    """Of those that are not empty."""
+    kept = tuple(filter(None, sections))
+    summary = Summary(printable("\n\n".join(kept)))
+    summary.sections = kept
+    return summary
+
+
+def summary_html(summary: Summary) -> Element:
+    return tag("div", *map(_as_html, summary.sections or [summary]))
+
+
+def laid(text: str, element: Element) -> Laid:
+    both = Laid(text)
+    both.element = element
+    return both
+
+
+def _as_html(text: str) -> Element:
+    return text.element if isinstance(text, Laid) else tag("pre", text, style="overflow-x: auto")
 
 
 def shortened(text: str, longest: int) -> str:
     """`text` on one line of limited length."""
-    text = CONTROL_CHARACTER.sub(" ", text)
+    text = printable(text).replace("\n", " ")
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
@@ -66,6 +103,8 @@ def response_name(schema: Schema, of_class: int = -1, *, per_exposure: bool = Tr
         if is_event(schema) and of_class != 0:
             return f"P({schema.response_name})"
         return f"P({schema.response_name} = {schema.classes[of_class]})"
+    if schema.design.trials is not None and schema.family.counts_successes:
+        return f"{schema.response_name} as a share of {schema.design.names[schema.design.trials]}"
     if schema.design.exposure is None or not per_exposure:
         return f"mean {schema.response_name}"
     return f"{schema.response_name} per unit of {schema.design.names[schema.design.exposure]}"
@@ -88,8 +127,14 @@ def effect_texts(schema: Schema, effects: Floats) -> list[str]:
     return _ratios(effects) if schema.link.is_exponent else list(map(figure, effects))
 
 
-def section(title: str, body: str, note: str = "") -> str:
-    return "\n".join(filter(None, [title, "-" * len(title), body, textwrap.fill(note, WIDTH)]))
+def section(title: str, body: str, note: str = "") -> Section:
+    title = shortened(title, 2 * WIDTH)
+    lines = [title, "-" * len(title), body, textwrap.fill(printable(note), WIDTH)]
+    whole = Section("\n".join(filter(None, lines)))
+    parts = [_as_html(body), remark(note)] if body else [tag("p", note)]
+    whole.element = tag("div", tag("h4", title), *parts[: 1 + bool(note)])
+    whole.heading, whole.note = title, note
+    return whole
 
 
 def aligned(columns: dict[str, list[str]], left: str) -> str:
@@ -100,18 +145,29 @@ def aligned(columns: dict[str, list[str]], left: str) -> str:
         padded.append(
             [(str.ljust if name == left else str.rjust)(c, width) for c in [name, *cells]]
         )
-    return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
+    text = "\n".join("  ".join(row) for row in zip(*padded, strict=True))
+    return laid(text, grid(columns, [left]))
 
 
 def model_section(title: str, schema: Schema, facts: dict[str, str | None]) -> str:
-    """A summary's opening: what is modelled, then those of `facts` that are given."""
+    """A summary's opening: what is modelled, and the `facts` that are given. Its note warns."""
     design = schema.design
     facts = {
         "Family": str(schema.family),
         "Classes": ", ".join(map(str, schema.labels)),
         "Exposure": None if design.exposure is None else design.names[design.exposure],
         "Offset": None if design.offset is None else design.names[design.offset],
+        "Trials": None if design.trials is None else design.names[design.trials],
         **facts,
     }
-    lines = [f"{name + ':':<13}{fact}" for name, fact in facts.items() if fact]
-    return section(f"{title} of {schema.response_name}", "\n".join(lines))
+    given = {name: fact.replace("\n", " ") for name, fact in facts.items() if fact}
+    lines = "\n".join(f"{name + ':':<13}{fact}" for name, fact in given.items())
+    sets = (
+        " and ".join(shortened(design.names[at], LONGEST_TERM) for at in group)
+        for group in design.collinear
+    )
+    note = design.collinear and (
+        f"These columns are collinear: {'; '.join(sets)}. The fit cannot tell their effects apart "
+        "and shares them out, so read them together, or drop one of each set."
+    )
+    return section(f"{title} of {schema.response_name}", laid(lines, facts_grid(given)), note or "")

@@ -1,5 +1,7 @@
 """The format's version: one more than the number of its migrations."""
 
+import numpy as np
+
 from swar._common.model_file import FileFormat, StoredModel
 
 
@@ -12,4 +14,14 @@ def _name_the_model(stored: StoredModel) -> StoredModel:
     return stored
 
 
-FORMAT = FileFormat("treed", migrations=(_name_the_model,))
+def _add_trials(stored: StoredModel) -> StoredModel:
+    """Version 2 had no trials, warnings or Gamma tail, and took each effect as supported."""
+    stored.header["design"] |= {"trials": None, "collinear": [], "cautions": []}
+    stored.header["tail"] = []
+    if stored.header["model"] == "tree":
+        shape = stored.arrays["leaf_coefficients"].shape
+        stored.arrays["leaf_is_supported"] = np.ones(shape, dtype=bool)
+    return stored
+
+
+FORMAT = FileFormat("treed", migrations=(_name_the_model, _add_trials))

@@ -22,11 +22,9 @@ def history_entries(history: ChainHistory[Any]) -> tuple[dict[str, Any], dict[st
     )
 
 
-def load_history(
-    stored: StoredModel, kind: type[AnyTraces], n_chains: int | None
-) -> ChainHistory[AnyTraces]:
+def load_history(stored: StoredModel, kind: type[AnyTraces]) -> ChainHistory[AnyTraces]:
     header = stored.header
-    steps = stored.array("trace_steps", np.int64, (n_chains, None))
+    steps = stored.array("trace_steps", np.int64, (None, None))
     expect(len(steps), "it has no chain")
     moves = [str(move) for move in header["moves"]]
     scores = [field.name for field in fields(kind) if field.name.startswith("log_")]

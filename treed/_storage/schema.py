@@ -1,7 +1,7 @@
 """A model's options, columns and response in a model file."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -21,6 +21,9 @@ from treed._families import FAMILIES
 from treed._storage.checks import expect, stored_floats
 from treed._storage.format import FORMAT
 
+PLAIN_BYTES = 8e6  # a larger file is compressed
+ARRAY_BYTES = 450  # of the archive's own and the header's, for each array
+
 
 def save_model(
     path: PathLike,
@@ -34,24 +37,25 @@ def save_model(
     shared = {
         "options": {name: _plain_option(name, value) for name, value in options.items()},
         "family": schema.family.name,
-        **asdict(schema.family),
+        **schema.family.parameters,
         "response": schema.response_name,
         "design": design,
     }
-    write_model(
-        path, FORMAT, shared | header, design_arrays | _class_arrays(schema.classes) | arrays
-    )
+    arrays = design_arrays | _class_arrays(schema.classes) | arrays
+    size = sum(array.nbytes + ARRAY_BYTES for array in arrays.values())
+    write_model(path, FORMAT, shared | header, arrays, compression=6 * (size > PLAIN_BYTES))
 
 
 def load_schema(stored: StoredModel) -> Schema:
     family = FAMILIES[check_choice("its family", stored.header["family"], FAMILIES)]
-    family = replace(family, **{name: stored.header[name] for name in asdict(family)})
+    family = replace(family, **{name: stored.header[name] for name in family.parameters})
     design = _design(stored)
     classes = _classes(stored) if family.has_classes else None
     schema = Schema(family, str(stored.header["response"]), classes, design)
     expect(len(schema.labels) in (0, 2, schema.n_outputs), "a binomial model needs two classes")
     expect(design.exposure is None or family.link.takes_exposure, "exposure needs the log link")
     expect(design.offset is None or schema.n_outputs == 1, "an offset needs one linear predictor")
+    expect((design.trials is not None) == family.has_trials, "only proportions have trials")
     return schema
 
 
@@ -93,6 +97,9 @@ def _design_parts(design: Design) -> tuple[dict[str, Any], dict[str, NDArray[Any
         "regress_on",
         "exposure",
         "offset",
+        "trials",
+        "collinear",
+        "cautions",
         "standardize",
     )
     return {"features": features, **{name: getattr(design, name) for name in roles}}, arrays
@@ -122,8 +129,9 @@ def _design(stored: StoredModel) -> Design:
     )
     for role in (split_on, regress_on):
         expect(role == sorted(set(role) & set(features)), "a role names a column wrongly")
-    exposure, offset = (
-        None if facts[role] is None else column(facts[role]) for role in ("exposure", "offset")
+    exposure, offset, trials = (
+        None if facts[role] is None else column(facts[role])
+        for role in ("exposure", "offset", "trials")
     )
     return Design(
         names=names,
@@ -133,6 +141,9 @@ def _design(stored: StoredModel) -> Design:
         regress_on=regress_on,
         exposure=exposure,
         offset=offset,
+        trials=trials,
+        collinear=[list(map(column, group)) for group in facts["collinear"]],
+        cautions=list(map(str, facts["cautions"])),
         standardize=check_flag("standardize", facts["standardize"]),
         is_by_name=check_flag("is_by_name", facts["is_by_name"]),
     )
@@ -170,8 +181,8 @@ def _feature(stored: StoredModel, facts: dict[str, Any], name: str) -> ColumnFea
 def named_arrays(**records: Any) -> dict[str, NDArray[Any]]:
     """The array fields of dataclasses, each named keyword_field."""
     return {
-        f"{prefix}_{name}": value
+        f"{prefix}_{field.name}": value
         for prefix, record in records.items()
-        for name, value in vars(record).items()
-        if isinstance(value, np.ndarray)
+        for field in fields(record)
+        if isinstance(value := getattr(record, field.name), np.ndarray)
     }

@@ -286,7 +286,8 @@ class SumEstimator(Estimator[FittedSum]):
 
     def _means(self, values: Values) -> Floats:
         fitted = self._fitted
-        return fitted.predictions(fitted.link.inverse(predictors(fitted, values, self.n_jobs)))
+        means = fitted.link.inverse(predictors(fitted, values, self.n_jobs))
+        return fitted.predictions(means, values)
 
     def _intervals(self, values: Values, level: float, kind: str) -> Floats:
         return sum_intervals(self._fitted, values, level, kind, self.n_jobs)

@@ -49,13 +49,18 @@ class TreedSumRegressor(SumEstimator, Regressor[FittedSum]):
 
     Parameters
     ----------
-    family : "gaussian", "poisson", "negative_binomial", "gamma" or "tweedie"
-        The response's distribution. All but the first have the log link.
+    family : "gaussian", "poisson", "negative_binomial", "gamma", "tweedie" or "binomial"
+        The response's distribution. The first has the identity link, the last the logit link, and
+        the others the log link.
     exposure : column or None
         A column of X that the mean is proportional to, and is then no feature.
+    trials : column or None
+        For "binomial": a column of X with each row's number of trials, which is then no feature.
+        A response of whole numbers counts successes, and any other is their proportion.
+        Predictions are in the same units.
     dispersion : float or "auto"
         φ in the variance: φμ for Poisson, μ + φμ² for negative binomial, φμ² for Gamma, and φμ^p
-        for Tweedie.
+        for Tweedie. For "binomial" it multiplies the variance at the mean number of trials.
     variance_power : float
         Tweedie's p, between 1 and 2.
     {shared}
@@ -80,6 +85,7 @@ class TreedSumRegressor(SumEstimator, Regressor[FittedSum]):
 
     family: str = "gaussian"
     exposure: Column | None = None
+    trials: Column | None = None
     dispersion: float | str = "auto"
     variance_power: float = Tweedie.variance_power
 

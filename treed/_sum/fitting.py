@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from treed._arrays import Floats, evenly_spaced
+from treed._data.collinearity import collinear_groups
+from treed._data.features import NumericFeature
 from treed._estimator.base import Training
+from treed._families.family import TAIL_ROWS
 from treed._sum.fitted.model import FittedSum, Sample
 from treed._sum.fitted.prediction import predictors
 from treed._sum.options import SumSettings, with_constraints
@@ -18,12 +21,15 @@ from treed._sum.variables import Coded, Coding, with_sum_roles
 
 SAMPLE_BYTES = 3e6  # of a model file
 COLUMN_BYTES = 7000  # of its bins there; a wide table makes room for them
-LEAST_SAMPLE_ROWS = 1000
+LEAST_SAMPLE_ROWS, LEAST_SAMPLE_BYTES = 1000, 1e6  # whichever is less
 
 
 def fit_sum(settings: SumSettings, options: dict[str, Any], training: Training) -> FittedSum:
     values, response = training.values, training.response
     design = with_sum_roles(training.schema.design, is_linear=settings.is_linear)
+    numbers = [at for at, own in design.features.items() if isinstance(own, NumericFeature)]
+    collinear = collinear_groups(replace(design, regress_on=numbers), values, response.weights)
+    design = replace(design, collinear=collinear)
     coding = Coding(design)
     settings = with_constraints(settings, options, training, coding)
     coded = coding.encode(values, ROW_GROUP)
@@ -55,7 +61,16 @@ def fit_sum(settings: SumSettings, options: dict[str, Any], training: Training) 
     fits, shift = predictors(fitted, values, training.n_jobs), 0.0
     if fitted.link.takes_exposure and response.values.any():
         shift = response.family.intercept(response.values, response.weights, fits[:, 0])
-    fitted = fitted.calibrated(shift, response.deviance(fits + shift, fitted.dispersion))
+    family = fitted.family
+    if settings.dispersion is None and family.has_tail:
+        rows = evenly_spaced(len(fits), TAIL_ROWS)
+        y, weights, mean = (
+            response.values[rows],
+            response.weights[rows],
+            np.exp(fits[rows, 0] + shift),
+        )
+        family = family.with_tail(y, weights, mean, fitted.dispersion)
+    fitted = fitted.calibrated(shift, response.deviance(fits + shift, fitted.dispersion), family)
     if not np.isfinite(
         [fitted.deviance, fitted.dispersion, *fitted.history.traces.log_likelihood.flat]
     ).all():
@@ -83,7 +98,8 @@ def _sample(coded: Coded, training: Training) -> Sample:
     weights, offset = training.response.weights, training.values.offset
     room = SAMPLE_BYTES - COLUMN_BYTES * max(len(coded.codes) - 100, 0)
     row_bytes = len(coded.codes) + 4 * len(coded.levels) + 8
-    rows = evenly_spaced(len(weights), max(int(room / row_bytes), LEAST_SAMPLE_ROWS))
+    room = max(room, min(LEAST_SAMPLE_ROWS * row_bytes, LEAST_SAMPLE_BYTES))
+    rows = evenly_spaced(len(weights), int(room / row_bytes))
     return Sample(
         coded.take(rows),
         (weights[rows] * (weights.sum() / weights[rows].sum())).astype(np.float32),

@@ -21,7 +21,7 @@ from treed._estimator.options import (
     warn_of_other_families,
     warn_of_unused,
 )
-from treed._families.numbers import NUMBER_FAMILIES, Tweedie
+from treed._families.numbers import Tweedie
 from treed._sum.variables import MOST_SPLIT_LEVELS, Coding, Variables
 
 MAX_TREES = 10_000
@@ -55,6 +55,7 @@ def sum_design_options(options: dict[str, Any]) -> DesignOptions:
         categorical=options["categorical"],
         exposure=options.get("exposure"),
         offset=options["offset"],
+        trials=options.get("trials"),
         standardize=True,
         max_bins=check_int("max_bins", options["max_bins"], minimum=2, maximum=MAX_CODES),
         max_levels=None,
@@ -89,10 +90,9 @@ def sum_settings(options: dict[str, Any]) -> SumSettings:
 
 
 def _dispersion(options: dict[str, Any]) -> float | None:
-    family = check_family(options, NUMBER_FAMILIES)
+    family = check_family(options)
     dispersion = auto_or_number("dispersion", options["dispersion"], **SCALE_RANGE)
-    Tweedie(options["variance_power"])
-    warn_of_other_families(options, FAMILY_OPTIONS, family)
+    warn_of_other_families(options, FAMILY_OPTIONS)
     return dispersion if family.has_dispersion else None
 
 
@@ -106,7 +106,7 @@ def with_constraints(
         if column not in coding.columns:
             raise ValueError(
                 f"{option} names {training.columns.names[column]!r}, which is no feature: it is "
-                "the exposure or the offset, is constant, or was left out"
+                "the exposure, the offset or the trials, is constant, or was left out"
             )
         return coding.columns.index(column)
 

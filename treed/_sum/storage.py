@@ -86,7 +86,7 @@ def load_sum(stored: StoredModel) -> FittedSum:
         total_weight=check_float("total_weight", header["total_weight"], above=0),
         deviance=check_float("deviance", header["deviance"]),
         sample=_sample(stored, coding),
-        history=load_history(stored, SumTraces, None),
+        history=load_history(stored, SumTraces),
     )
 
 

@@ -50,9 +50,9 @@ class Marginals:
                 )
                 own[n_bins:] = 0
             if column in design.regress_on:
-                z_steps[variable, :n_bins] = regressor_steps(
-                    centers[variable, :n_bins], mass[:n_bins]
-                )
+                limits = values.limits.get(column, (-np.inf, np.inf))
+                usual = np.clip(centers[variable, :n_bins], *limits)
+                z_steps[variable, :n_bins] = regressor_steps(usual, mass[:n_bins])
         return cls(coding, shares, centers, z_steps)
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 from swar._common.model_file import StoredModel
 from treed._estimator.options import Column, with_docs
 from treed._estimator.tasks import Classifier, Regressor
+from treed._families.numbers import Tweedie
 from treed._tree.base import TreedEstimator
 from treed._tree.fitted.sampled import SampledTrees
 from treed._tree.posterior import Settings
@@ -60,15 +61,23 @@ class TreedRegressor(TreedEstimator, Regressor[SampledTrees]):
 
     Parameters
     ----------
-    family : "gaussian", "poisson", "negative_binomial" or "gamma"
-        The response's distribution. All but the first have the log link.
+    family : "gaussian", "poisson", "negative_binomial", "gamma", "tweedie" or "binomial"
+        The response's distribution. The first has the identity link, the last the logit link, and
+        the others the log link.
     exposure : column or None
         A column of X that the mean is proportional to, and is then no feature.
+    trials : column or None
+        For "binomial": a column of X with each row's number of trials, which is then no feature.
+        A response of whole numbers counts successes, and any other is their proportion.
+        Predictions are in the same units.
     sigma_df, sigma_scale : float, and float or "auto"
         A Gaussian leaf's variance has the prior InvGamma(ν/2, νλ/2) with these ν and λ.
     dispersion : float, "auto" or "leaf"
-        φ in the variance: φμ for Poisson, μ + φμ² for negative binomial, φμ² for Gamma. With
-        "leaf", each leaf of the last two has its own.
+        φ in the variance: φμ for Poisson, μ + φμ² for negative binomial, φμ² for Gamma and φμ^p
+        for Tweedie. For "binomial" it multiplies the variance at the mean number of trials. With
+        "leaf", each negative binomial or Gamma leaf has its own.
+    variance_power : float
+        Tweedie's p, between 1 and 2.
     {shared}
 
     Attributes
@@ -89,9 +98,11 @@ class TreedRegressor(TreedEstimator, Regressor[SampledTrees]):
 
     family: str = "gaussian"
     exposure: Column | None = None
+    trials: Column | None = None
     sigma_df: float = Settings.sigma_df
     sigma_scale: float | str = "auto"
     dispersion: float | str = "auto"
+    variance_power: float = Tweedie.variance_power
 
     def _fitted_attributes(self, fitted: SampledTrees) -> dict[str, Any]:
         chosen = fitted.hyperparameters

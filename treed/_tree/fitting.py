@@ -12,13 +12,15 @@ from treed._data.features import CategoricalFeature
 from treed._data.response import Response
 from treed._estimator.base import Training
 from treed._families.classes import ClassShares
-from treed._families.family import Family
+from treed._families.family import TAIL_ROWS, Family
 from treed._reports.history import ChainHistory
+from treed._tree.fitted.budget import within_budget
+from treed._tree.fitted.mixture import Mixture
 from treed._tree.fitted.sampled import Hyperparameters, Probes, SampledTrees
 from treed._tree.posterior import MOVES, Leaves, Posterior, Settings, TrainingData
 from treed._tree.sampler import sample_posterior
 
-N_PROBES = 1000
+N_PROBES, PROBE_CODES = 1000, 10**6
 
 
 def training_data(
@@ -44,13 +46,14 @@ def fit_trees(settings: Settings, is_constant: bool, training: Training) -> Samp
     run: dict[str, Any] = {name: getattr(training, name) for name in ("seed", "n_jobs", "client")}
     if is_constant and schema.family.has_classes and schema.design.offset is None:
         schema = replace(schema, family=ClassShares())
-    data = training_data(schema.family, schema.design, values, response)
+    family = schema.family if schema.family.has_classes else response.family  # with its rows
+    data = training_data(family, schema.design, values, response)
     if data.family.has_sigma and schema.design.standardize:
         posterior = _sample_standardized(data, settings, run)
     else:
         posterior = sample_posterior(data, settings, **run)
     prior = posterior.prior
-    probes = evenly_spaced(len(data.response), N_PROBES)
+    probes = evenly_spaced(len(data.response), min(N_PROBES, PROBE_CODES // (1 + len(data.codes))))
     sampled = SampledTrees(
         **schema.schema_fields,
         trees=posterior.trees,
@@ -77,7 +80,35 @@ def fit_trees(settings: Settings, is_constant: bool, training: Training) -> Samp
             f"the fit of {response.name!r} overflowed; bring the response, sample_weight, the "
             "offset and the prior's scales nearer to 1, or use standardize=True"
         )
+    if settings.n_draws is None and settings.n_chains is None:
+        sampled = within_budget(sampled)
+    is_one_glm = settings.max_depth == 0 or settings.max_leaves == 1
+    if settings.dispersion_by_leaf or (family.has_amounts and not is_one_glm):
+        _match_total(sampled, training)
+    if settings.dispersion is None and family.has_tail:
+        sampled = _with_tail(sampled, values, response)
     return sampled
+
+
+def _match_total(sampled: SampledTrees, training: Training) -> None:
+    """Shift every leaf alike. Unlike Poisson's, these likelihoods do not keep the total."""
+    y, weights = training.response.values, training.response.weights
+    means = Mixture(sampled, sampled.draws, extrapolate=False).means(
+        training.values, training.n_jobs
+    )
+    if y.any():
+        sampled.leaves.coefficients[:, 0, 0] += np.log(
+            (weights * y).sum() / (weights * means).sum()
+        )
+
+
+def _with_tail(sampled: SampledTrees, values: Values, response: Response) -> SampledTrees:
+    rows, best = evenly_spaced(len(values), TAIL_ROWS), sampled.best
+    tree = Mixture(sampled, [best], extrapolate=False)
+    mean, leaves = tree.means(values[rows], 1), tree.leaf_ids(values[rows], 1)
+    dispersion = sampled.leaves.dispersion[sampled.leaves_of(best)[leaves]]
+    y, weights = response.values[rows], response.weights[rows]
+    return replace(sampled, family=sampled.family.with_tail(y, weights, mean, dispersion))
 
 
 def _sample_standardized(data: TrainingData, settings: Settings, run: dict[str, Any]) -> Posterior:

@@ -18,10 +18,15 @@ from treed._estimator.options import (
     warn_of_other_families,
     warn_of_unused,
 )
-from treed._families.numbers import TREE_FAMILIES
+from treed._families.numbers import Tweedie
 from treed._tree.posterior import MAX_LEAVES, MOVES, REVERSE_MOVES, Settings
 
-FAMILY_OPTIONS = {"sigma_df": Settings.sigma_df, "sigma_scale": "auto", "dispersion": "auto"}
+FAMILY_OPTIONS = {
+    "sigma_df": Settings.sigma_df,
+    "sigma_scale": "auto",
+    "dispersion": "auto",
+    "variance_power": Tweedie.variance_power,
+}
 MAX_STEPS = 10**12
 MAX_DEPTH_PENALTY = 1000
 
@@ -37,6 +42,7 @@ def design_options(options: dict[str, Any]) -> DesignOptions:
         categorical=options["categorical"],
         exposure=options.get("exposure"),
         offset=options["offset"],
+        trials=options.get("trials"),
         standardize=check_flag("standardize", options["standardize"]),
         max_bins=check_int("max_bins", options["max_bins"], minimum=2, maximum=MAX_CODES),
         max_levels=check_int("max_levels", options["max_levels"], minimum=2, maximum=MAX_LEVELS),
@@ -68,11 +74,12 @@ def sampler_settings(options: dict[str, Any]) -> Settings:
 
 
 def _family_settings(options: dict[str, Any]) -> dict[str, Any]:
-    family = check_family(options, TREE_FAMILIES)
+    family = check_family(options)
     by_leaf = isinstance(options["dispersion"], str) and options["dispersion"] == "leaf"
     if by_leaf and not family.has_leaf_dispersion:
         raise ValueError(
-            f"dispersion='leaf' needs family 'gamma' or 'negative_binomial', not {family.name!r}"
+            "dispersion='leaf' needs family 'gamma' or 'negative_binomial', "
+            f"not {options['family']!r}"
         )
     settings = {
         "sigma_df": check_float("sigma_df", options["sigma_df"], **SCALE_RANGE),
@@ -81,7 +88,8 @@ def _family_settings(options: dict[str, Any]) -> dict[str, Any]:
             "dispersion", "auto" if by_leaf else options["dispersion"], **SCALE_RANGE
         ),
     }
-    return {name: settings[name] for name in family.options} | {"dispersion_by_leaf": by_leaf}
+    used = {name: value for name, value in settings.items() if name in family.options}
+    return used | {"dispersion_by_leaf": by_leaf}
 
 
 def _moves(names: Any) -> tuple[str, ...]:
@@ -100,7 +108,7 @@ def _moves(names: Any) -> tuple[str, ...]:
 
 def warn_of_unused_options(options: dict[str, Any]) -> None:
     if "family" in options:
-        warn_of_other_families(options, FAMILY_OPTIONS, TREE_FAMILIES[options["family"]])
+        warn_of_other_families(options, FAMILY_OPTIONS)
     if options["leaf"] == "constant":
         regress_on = options["regress_on"]
         if regress_on is not None and np.size(regress_on):

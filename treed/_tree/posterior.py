@@ -11,8 +11,9 @@ from treed._families.family import Family, LeafPrior
 from treed._reports.history import Traces
 
 MAX_LEAVES = 1024
+RIVAL_GAP = 2.3  # in log marginal likelihood: trees within a factor of 10 are about as probable
 
-MOVES = ("grow", "prune", "change", "swap", "shift", "rotate", "insert", "remove")
+MOVES = ("grow", "prune", "change", "swap", "shift", "rotate", "insert", "remove", "rebuild")
 REVERSE_MOVES = (("grow", "prune"), ("insert", "remove"))
 
 
@@ -84,6 +85,7 @@ class Leaves:
     response_mean: Floats  # (leaves, outputs): the rows' mean response, or class shares
     lower: Floats  # (leaves, terms - 1): each regressor's least value among the rows
     upper: Floats
+    is_supported: NDArray[np.bool_]  # (leaves, outputs, terms): by the leaf's own rows
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from treed._arrays import Floats
 from treed._data.columns import TableLike
 from treed._data.design import Values
 from treed._estimator.options import check_level
+from treed._reports.grids import for_notebook
+from treed._reports.sql import Sql
 from treed._tree.fitted.mixture import Mixture
 from treed._tree.fitted.sampled import SampledTrees
 from treed._tree.reports.coefficients import coefficients_table
@@ -25,6 +27,8 @@ from treed._tree.reports.sql import SqlWriter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+NOTEBOOK_ENDS = 40
 
 
 class Tree:
@@ -54,7 +58,13 @@ class Tree:
         return f"Tree(n_leaves={self.n_leaves}, log_marginal_likelihood={fit:.2f})"
 
     def __str__(self) -> str:
-        return outline(self._sampled, self._index)
+        return str(outline(self._sampled, self._index))
+
+    def _repr_html_(self) -> str:
+        return for_notebook(outline(self._sampled, self._index, NOTEBOOK_ENDS).element)
+
+    def __fitted__(self) -> SampledTrees:
+        return self._sampled
 
     @property
     def n_leaves(self) -> int:
@@ -168,8 +178,10 @@ class Tree:
             per=check_choice("per", per, ("unit", "sd")),
         )
 
-    def to_sql(self, *, output: str = "auto", of_class: Hashable | None = None) -> str:
-        """An SQL expression for use as `SELECT <expression> FROM table`. NULL is missing.
+    def to_sql(
+        self, *, output: str = "auto", of_class: Hashable | None = None, dialect: str | None = None
+    ) -> str:
+        """An SQL expression for use as `SELECT <expression> FROM table`. NULL and NaN are missing.
 
         Parameters
         ----------
@@ -179,6 +191,9 @@ class Tree:
             than two classes and no `of_class`.
         of_class : label, optional
             The class whose probability is the mean. Of two classes, the default is the second.
+        dialect : "duckdb", "postgres", "sqlite", "mysql", "spark" or None
+            The database. None is for the first two, and compares text by the column's collation.
+            The last two need the `sql` extra.
 
         Returns
         -------
@@ -188,7 +203,7 @@ class Tree:
         classes = self._sampled.classes
         if of_class is not None and (classes is None or output in ("class", "leaf")):
             raise ValueError("of_class is only for a classifier's tree, with output='mean'")
-        writer = SqlWriter(self._sampled, self._index, self._extrapolate)
+        writer = SqlWriter(self._sampled, self._index, self._extrapolate, Sql(dialect))
         if output == "leaf":
             return writer.leaf_id()
         if classes is None:

@@ -160,8 +160,8 @@ def as_text(rows, **options):
 
 
 FORMS = {
-    "semicolons and decimal commas": (lambda r: as_text(r, sep=";", decimal=","), "--decimal ,"),
-    "a title": (lambda r: "Sales 2024\n\n" + as_text(r), "--skip 2"),
+    "semicolons and decimal commas": (lambda r: as_text(r, sep=";", decimal=","), ""),
+    "a title": (lambda r: "Sales 2024\n\n" + as_text(r), ""),
     "cp1251": (lambda r: as_text(r).encode("cp1251"), "--encoding cp1251"),
     "tabs": (lambda r: as_text(r, sep="\t"), ""),
     "a byte-order mark and CRLF": (lambda r: "\ufeff" + as_text(r, lineterminator="\r\n"), ""),

@@ -80,7 +80,7 @@ def test_unseen_levels_are_reported(rows, run):
         (f"{FIT} --monotone a", "--monotone takes a column and a sign"),
         (f"{FIT} --pairs a", "--pairs takes two columns"),
         (f"{FIT} --pairs a:nope", "no column is named 'nope'"),
-        ("fit rows.csv --target y --family tweedie -o tree", "--family tweedie needs --model sum"),
+        ("fit rows.csv --target y --family tweedie --trials b -o tree", "needs --family binomial"),
         ("fit rows.csv --target y --family gaussian --n-trees 3 -o t", "is not for --model tree"),
         ("predict model rows.csv --best-tree", "--best-tree is not for a sum"),
         ("show model --rules", "--rules is not for a sum"),

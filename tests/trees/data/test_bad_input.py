@@ -25,6 +25,8 @@ OUT_OF_RANGE = {
     "categorical": [["nope"], [True, False]],
     "offset": [9, True, ["a"]],
     "exposure": [9, ["a"]],
+    "trials": [9, "b"],
+    "variance_power": [1, 2, None],
     "split_prob": [-0.1, 1, None],
     "depth_penalty": [-1, 1e9, None],
     "prior_scale": [0, -1, 1e300, None],

@@ -61,9 +61,9 @@ def test_polars_dates():
     assert_array_equal(fit(DATES).predict(pl.from_pandas(X).cast(pl.Date)), fit(DATES).predict(X))
 
 
-def test_new_rows_may_hold_iso_text_but_no_other_spelling():
+def test_new_rows_may_hold_text_that_has_one_reading():
     model = fit(DATES)
     assert_allclose(model.predict(pd.DataFrame({"day": ["2024-02-10", None]})), [40, 0], atol=0.1)
     for value in ("10/02/2024", 20240210):
-        with pytest.raises(ValueError, match=f"'day' must hold dates.* holds '?{value}"):
+        with pytest.raises(ValueError, match=f"'day'.* holds '?{value}"):
             model.predict(pd.DataFrame({"day": [value]}))

@@ -263,7 +263,6 @@ SUM_OUT_OF_RANGE = OUT_OF_RANGE | {
     "monotone": [{"a": 2}, {"a": 0.5}, {"nope": 1}, {"color": 1}, ["a"]],
     "n_trees": [0, 10**5],
     "n_sweeps": [0, 10**10],
-    "variance_power": [1, 2, None],
 }
 
 

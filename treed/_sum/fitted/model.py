@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from treed._arrays import Floats
 from treed._data.schema import Schema
+from treed._families.family import Family
 from treed._reports.history import ChainHistory, SumTraces
 from treed._sum.draws import Draws
 from treed._sum.tables import Decomposition, Marginals, with_unseen
@@ -81,9 +82,9 @@ class FittedSum(Schema):
             else self.mean.grand_mean(of_leaves=False)[0] + self.shift
         )
 
-    def calibrated(self, shift: float, deviance: float) -> Self:
-        """With these two, which need its predictions. The tables do not depend on them."""
-        model = replace(self, shift=shift, deviance=deviance)
+    def calibrated(self, shift: float, deviance: float, family: Family) -> Self:
+        """With these three, which need its predictions. The tables do not depend on them."""
+        model = replace(self, shift=shift, deviance=deviance, family=family)
         vars(model).update(mean=self.mean, tables=self.tables)
         return model
 

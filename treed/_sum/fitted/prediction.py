@@ -119,6 +119,7 @@ def _block_intervals(
         variance=np.maximum((totals.var(axis=0) + unseen_variance)[:n_rows], LEAST_VARIANCE),
         dispersion=np.full(n_rows, fitted.dispersion),
         df=np.full(n_rows, fitted.total_weight + 1),
+        trials=values.trials,
     )
     components = fitted.family.components(uncertain, kind)
     search = QuantileSearch(components, np.arange(n_rows, dtype=np.int32), np.ones(n_rows), n_rows)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -17,17 +16,15 @@ from swar._common.tables import read_table
 from treed._data.columns import as_numbers, level_name
 from treed._data.design import Design
 from treed._data.schema import Schema
-from treed._families.classes import Binomial
+from treed._families import FAMILIES
 from treed._families.family import Family
-from treed._families.numbers import NUMBER_FAMILIES
 from treed._reports.bands import Band, read_band
 from treed._sum.rating.tariff import Cell, Tariff
 
 BASE = "(base)"
 CONDITIONS = (("feature", "band"), ("feature_2", "band_2"))
-BASE_FACTS = ("family", "exposure", "offset", "classes")
+BASE_FACTS = ("family", "exposure", "offset", "trials", "classes")
 NUMBER_COLUMNS = ("factor", "effect")
-DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")  # it cannot group thousands
 EXCEL_CELL_CHARACTERS = 32_767
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -44,7 +41,10 @@ def sheet_of(tariff: Tariff) -> pd.DataFrame:
     columns["weight"] = np.array([tariff.total_weight, *(cell.weight for cell in cells)]).round(2)
     facts = (
         tariff.family.name,
-        *(None if at is None else design.names[at] for at in (design.exposure, design.offset)),
+        *(
+            None if at is None else design.names[at]
+            for at in (design.exposure, design.offset, design.trials)
+        ),
         None
         if tariff.classes is None
         else json.dumps(tariff.labels, ensure_ascii=False, default=str),
@@ -69,7 +69,7 @@ def read_sheet(given: object) -> Tariff:
     facts = {
         name: _texts(frame, name, is_required=name == "family")[bases[0]] for name in BASE_FACTS
     }
-    families = NUMBER_FAMILIES | {Binomial.name: Binomial()}
+    families = {name: own for name, own in FAMILIES.items() if not own.has_output_per_class}
     family = families[
         check_choice("the base row's family", facts["family"] and folded(facts["family"]), families)
     ]
@@ -131,13 +131,13 @@ def _conditions(texts: tuple[tuple[str | None, str | None], ...]) -> tuple[tuple
 
 
 def _schema(family: Family, facts: dict[str, str | None], cells: list[Cell]) -> Schema:
-    exposure, offset = facts["exposure"], facts["offset"]
+    exposure, _, trials = special = facts["exposure"], facts["offset"], facts["trials"]
+    if bool(trials) != family.has_trials:
+        raise ValueError("the base row must name trials if, and only if, its family has them")
     if exposure and not family.link.takes_exposure:
         raise ValueError(f"exposure needs a family with a log link, not {family.name!r}")
     names = list(
-        dict.fromkeys(
-            [*(name for cell in cells for name in cell.names), *filter(None, (exposure, offset))]
-        )
+        dict.fromkeys([*(name for cell in cells for name in cell.names), *filter(None, special)])
     )
     classes = None
     if family.has_classes:
@@ -150,7 +150,7 @@ def _schema(family: Family, facts: dict[str, str | None], cells: list[Cell]) -> 
                 f'the base row must list two classes, such as ["no", "yes"], '
                 f"not {facts['classes']!r}"
             )
-    places = [None if name is None else names.index(name) for name in (exposure, offset)]
+    places = [None if name is None else names.index(name) for name in special]
     design = Design(
         names,
         True,
@@ -159,6 +159,7 @@ def _schema(family: Family, facts: dict[str, str | None], cells: list[Cell]) -> 
         [],
         exposure=places[0],
         offset=places[1],
+        trials=places[2],
         standardize=True,
         is_by_name=True,
     )
@@ -191,18 +192,15 @@ def write_sheet(frame: pd.DataFrame, path: PathLike) -> None:
 
 
 def read_sheet_file(path: PathLike) -> Tariff:
-    table = read_table(path)
+    table = read_table(path, rest="text", optional=CONDITIONS[0])
     if not matching_columns(table.columns, "band"):
         raise ValueError(
             f"{path} is no rating table, as it has no column 'band', and is not a model file"
         )
-    numbers = [name for name in table.columns if folded(name) in NUMBER_COLUMNS]
-    if any(
-        DECIMAL_COMMA.fullmatch(text) for name in numbers for text in table.text(name).categories
-    ):
-        table = read_table(path, decimal=",")
     columns = {
-        name: table.numbers(name) if name in numbers else np.asarray(table.text(name), dtype=object)
+        name: table.numbers(name)
+        if folded(name) in NUMBER_COLUMNS
+        else np.asarray(table.text(name, exact=False), dtype=object)
         for name in table.columns
     }
     return read_sheet(pd.DataFrame(columns))

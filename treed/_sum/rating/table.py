@@ -10,14 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swar._common.model_file import StoredModel
-from swar._common.options import check_choice, check_float
+from swar._common.options import check_float
 from swar._common.paths import PathLike
 from treed._arrays import Floats
 from treed._data.columns import TableLike
 from treed._estimator.options import optional
+from treed._reports.grids import for_notebook
+from treed._reports.sql import Sql
 from treed._storage.checks import expect, stored_floats
 from treed._storage.schema import load_schema, save_model
-from treed._sum.rating.expression import DIALECTS, tariff_sql
+from treed._sum.rating.display import tariff_html
+from treed._sum.rating.expression import tariff_sql
 from treed._sum.rating.sheet import is_sheet, read_sheet, sheet_of, write_sheet
 from treed._sum.rating.tariff import Tariff
 
@@ -58,6 +61,9 @@ class RatingTable:
     def __repr__(self) -> str:
         loss = "" if self.deviance_loss is None else f", deviance_loss={self.deviance_loss:.2g}"
         return f"RatingTable(cells={len(self)}, terms={len(self._tariff.terms)}{loss})"
+
+    def _repr_html_(self) -> str:
+        return for_notebook(tariff_html(self._tariff))
 
     @property
     def deviance_loss(self) -> float | None:
@@ -135,14 +141,15 @@ class RatingTable:
 
         Parameters
         ----------
-        dialect : "duckdb", "postgres", "sqlite" or None
-            The database. None is standard SQL, which the first two take.
+        dialect : "duckdb", "postgres", "sqlite", "mysql", "spark" or None
+            The database. None is for the first two, and compares text by the column's collation.
+            The last two need the `sql` extra.
 
         Returns
         -------
         str
         """
-        return tariff_sql(self._tariff, check_choice("dialect", dialect, DIALECTS))
+        return tariff_sql(self._tariff, Sql(dialect))
 
     def save(self, path: PathLike) -> None:
         """Write the table to one file, atomically. `treed.load` reads it.

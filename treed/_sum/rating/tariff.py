@@ -127,7 +127,7 @@ class Tariff(Schema):
         coded, totals = Coding(self.design).encode(values), self.base + values.offset
         for term, table in self.tables.items():
             totals += table[tuple(coded[variable] for variable in term)]
-        return self.predictions(self.link.inverse(totals)[:, None])
+        return self.predictions(self.link.inverse(totals)[:, None], values)
 
 
 def _feature(name: str, bands: list[Band]) -> ColumnFeature:

@@ -15,6 +15,7 @@ from treed._reports.text import (
     model_section,
     section,
     shortened,
+    summary_of,
 )
 from treed._sum.fitted.model import FittedSum
 from treed._sum.reports.terms import find_term, terms_table
@@ -24,7 +25,7 @@ TAIL_SHARE = 0.01
 
 
 def summarize_sum(fitted: FittedSum) -> Summary:
-    return Summary("\n\n".join(filter(None, [_model(fitted), _terms(fitted), _chains(fitted)])))
+    return summary_of([_model(fitted), _terms(fitted), _chains(fitted)])
 
 
 def _model(fitted: FittedSum) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from treed._arrays import Floats, evenly_spaced
 from treed._data.features import CategoricalFeature
 from treed._data.response import Response
+from treed._families.dispersion import pearson_dispersion
 from treed._sum.draws import MOST_CONDITIONS
 from treed._sum.options import SumSettings
 from treed._sum.sampler.target import SumLikelihood, SumPrior, SumRows, SumTarget, padded_floats
@@ -123,13 +124,13 @@ class SumProblem:
         policy of one day does not decide it. `predictors` leave out the intercept and the offset.
         """
         family, y = self.response.family, self.response.values
-        mean = np.exp(
+        mean = family.link.inverse(
             np.clip(predictors, -LARGEST_PREDICTOR, LARGEST_PREDICTOR)
             + self.offset
             + self.intercepts
         )
-        shares = self.response.weights * family.information(mean, dispersion, 1)
-        return family.pearson(shares / shares.sum() * (y / mean - 1) ** 2, mean)
+        weights, credit = self.response.weights, family.information(mean, dispersion, 1)
+        return pearson_dispersion(family, y, mean, weights, credit + 1e-300, weights.sum())
 
     def explained(
         self, predictors: NDArray[np.float32], likelihood: SumLikelihood, dispersion: float

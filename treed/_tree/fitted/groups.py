@@ -85,6 +85,11 @@ def _by_tree(mixture: Mixture, members: Members, by_pair: Floats) -> Floats:
     return (mixture.regions_of_tree @ by_region).toarray()
 
 
+def probe_regions(mixture: Mixture, members: Members) -> NDArray[np.intp]:
+    """(trees, probes): the region in which each tree puts each row."""
+    return _by_tree(mixture, members, members.regions.astype(np.float64)).astype(np.intp)
+
+
 def _fit_distances(mixture: Mixture, members: Members) -> Floats:
     """The root mean square difference of predictions, for one unit of exposure."""
     sampled = mixture.sampled
@@ -100,7 +105,7 @@ def _fit_distances(mixture: Mixture, members: Members) -> Floats:
 
 def _partition_distances(mixture: Mixture, members: Members) -> Floats:
     """The share of row pairs that are together in exactly one of two trees."""
-    regions = _by_tree(mixture, members, members.regions.astype(np.float64))
+    regions = probe_regions(mixture, members)
     leaves = np.array([np.unique(row, return_inverse=True)[1] for row in regions], dtype=np.int32)
     weights = mixture.sampled.probes.weights / mixture.sampled.probes.weights.sum()
     contingency = np.zeros((leaves.max() + 1,) * 2)

@@ -39,6 +39,7 @@ def _block_intervals(
             variance=np.maximum(variance, LEAST_VARIANCE),
             dispersion=sampled.leaves.dispersion[leaves],
             df=sampled.hyperparameters.sigma_df + sampled.leaves.weight[leaves],
+            trials=None if values.trials is None else values.trials[members.rows],
         )
         components = sampled.family.components(predictors, kind)
     else:

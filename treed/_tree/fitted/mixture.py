@@ -52,7 +52,8 @@ class Mixture:
 
     def means(self, values: Values, n_jobs: int | None) -> Floats:
         """(rows,) mean responses, or (rows, classes) probabilities."""
-        return self.sampled.predictions(values.map_blocks(Mixture._block_means, self, n_jobs))
+        means = values.map_blocks(Mixture._block_means, self, n_jobs)
+        return self.sampled.predictions(means, values)
 
     def leaf_ids(self, values: Values, n_jobs: int | None) -> NDArray[np.intp]:
         """Each row's leaf, where the mixture is of one tree."""

@@ -9,7 +9,7 @@ import numpy as np
 from swar._common.options import check_int
 from swar._common.plotting import axes, literal
 from treed._arrays import Floats
-from treed._reports.style import FAINT, INK, color_of, finish
+from treed._reports.style import BESIDE, FAINT, INK, color_of, finish
 from treed._reports.text import shortened
 from treed._tree.reports.coefficients import term_labels
 from treed._tree.reports.effects import CLEAR_T
@@ -82,7 +82,7 @@ def _draw_dots(ax: Axes, t: Floats) -> None:
             markersize=5,
             label=f"leaf {leaf}",
         )
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.legend(**BESIDE)
 
 
 def _draw_grid(ax: Axes, t: Floats) -> None:

@@ -1,4 +1,4 @@
-"""Plots of the search: traces, fit against size, and groups of draws."""
+"""Plots of the search: fit against size, and groups of draws."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from swar._common.options import check_choice
 from swar._common.plotting import axes
 from treed._arrays import Floats
-from treed._reports.style import FAINT, INK, MUTED, PALETTE, color_of, finish
+from treed._reports.style import BESIDE, INK, MUTED, color_of, finish
 from treed._reports.text import counted, percent
 from treed._tree.base import TreedEstimator, sampled_trees
 from treed._tree.fitted.groups import group_draws
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
 
 SIZE = (7.5, 4.2)
 GOLDEN_ANGLE = 2.4
-QUANTITIES = {"log_marginal_likelihood": "log marginal likelihood", "n_leaves": "leaves"}
-BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 CALLOUT: dict[str, Any] = {
     "textcoords": "offset points",
     "ha": "center",
@@ -29,45 +26,6 @@ CALLOUT: dict[str, Any] = {
     "weight": "bold",
     "arrowprops": {"arrowstyle": "-", "shrinkB": 0},
 }
-
-
-def plot_traces(
-    model: TreedEstimator, *, quantity: str = "log_marginal_likelihood", ax: Axes | None = None
-) -> Axes:
-    """Show each restart's fit or size by step.
-
-    Chains that settle at different heights sit in different modes.
-
-    Parameters
-    ----------
-    model : TreedRegressor or TreedClassifier
-        A fitted model.
-    quantity : "log_marginal_likelihood" or "n_leaves"
-        What to trace.
-    ax : matplotlib Axes, optional
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
-    """
-    traces = sampled_trees(model).history.traces
-    values = getattr(traces, check_choice("quantity", quantity, QUANTITIES))
-    ax = axes(ax, SIZE)
-    ax.axvspan(0, np.median(traces.steps[:, traces.n_warmup]), color=FAINT, label="warm-up")
-    for chain, (steps, trace) in enumerate(zip(traces.steps, values, strict=True)):
-        label = f"chain {chain}"
-        if len(values) > len(PALETTE):
-            label = "" if chain else counted(len(values), "chain")
-        ax.plot(steps, trace, color=color_of(chain), linewidth=0.8, alpha=0.85, label=label)
-    settled = values[:, traces.n_warmup // 4 :]  # the first climb would flatten all the rest
-    margin = 0.15 * np.ptp(settled) + 0.5
-    ax.set_ylim(settled.min() - margin, settled.max() + margin)
-    ax.margins(x=0)
-    ax.locator_params(integer=True, nbins=7)
-    ax.ticklabel_format(style="plain", useOffset=False)
-    ax.legend(**BESIDE)
-    return finish(ax, "Traces by restart", "step", QUANTITIES[quantity])
 
 
 def plot_frontier(model: TreedEstimator, *, ax: Axes | None = None) -> Axes:

@@ -57,9 +57,20 @@ def coefficients_table(
                 "uninformed": uninformed,
             }
         )
+    if sampled.design.collinear:
+        table["collinear"] = table.feature.map(_partners(sampled.design)).fillna("")
     if sampled.classes is not None and len(sampled.classes) > 2:
         table.insert(1, "class", sampled.classes[1:][output])
     return table
+
+
+def _partners(design: Design) -> dict[str, str]:
+    """For each collinear column, the others of its set."""
+    return {
+        design.names[column]: ", ".join(design.names[other] for other in group if other != column)
+        for group in design.collinear
+        for column in group
+    }
 
 
 def _contrasts(sampled: SampledTrees, leaves: Indices) -> tuple[Floats, Floats]:

@@ -4,23 +4,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treed._arrays import Indices
 from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
 from treed._tree.fitted.nodes import linked_nodes
 from treed._tree.fitted.sampled import SampledTrees
 from treed._tree.reports.coefficients import coefficients_table, term_labels
 
 CLEAR_T = 2
+LEAST_ROWS = 10  # of a leaf whose effects are shown
 
 
 def strongest_effects(sampled: SampledTrees, tree: int, per_leaf: int) -> pd.DataFrame:
     """The rows of a coefficients table with the largest |t| in each leaf, on the link scale.
 
+    They are only effects that the leaf's own rows support, and do not just take from the prior.
     `term` names each. A number's estimate and interval are for the round `step`, given in words.
     """
     design, leaves, baselines = sampled.design, sampled.leaves_of(tree), _baselines(sampled, tree)
     table = coefficients_table(sampled, tree, baselines=baselines)
     table["slope"] = table.index % (len(design.terms) + 1) - 1  # its place in design.terms
-    table = table[(table.slope >= 0) & (table.t.abs() >= CLEAR_T)]
+    is_clear = (table.slope >= 0) & (table.t.abs() >= CLEAR_T) & (table.n >= LEAST_ROWS)
+    table = table[is_clear & _supported(sampled, leaves, baselines).ravel()]
     table = table.iloc[np.lexsort((-table.t.abs(), table.leaf))].groupby("leaf").head(per_leaf)
     spans = (sampled.leaves.upper[leaves] - sampled.leaves.lower[leaves]) * design.scales
     levels, steps, sizes = [], [], []
@@ -32,6 +36,15 @@ def strongest_effects(sampled: SampledTrees, tree: int, per_leaf: int) -> pd.Dat
         sizes.append(size)
     scaled = {end: table[end] * np.array(sizes) for end in ("estimate", "lower", "upper")}
     return table.assign(term=term_labels(table.assign(level=levels)), step=steps, **scaled)
+
+
+def _supported(
+    sampled: SampledTrees, leaves: Indices, baselines: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """In the order of a coefficients table. A contrast of two levels needs either one's support."""
+    own = sampled.leaves.is_supported[leaves, int(sampled.family.has_output_per_class) :]
+    others = np.pad(baselines + 1, ((0, 0), (1, 0)))[:, None]
+    return own | (np.take_along_axis(own, others, axis=2) & (others > 0))
 
 
 def _baselines(sampled: SampledTrees, tree: int) -> NDArray[np.intp]:

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from swar._common.html_page import Content, tag
 from treed._arrays import Floats
-from treed._reports.text import figure, is_event, percent, shortened
+from treed._reports.grids import bar, grid
+from treed._reports.text import LONGEST_TERM, Laid, figure, is_event, laid, percent, shortened
 from treed._tree.fitted.nodes import linked_nodes
 from treed._tree.fitted.sampled import SampledTrees
 from treed._tree.posterior import MAX_LEAVES
@@ -13,7 +15,7 @@ from treed._tree.reports.rules import ALL_ROWS, condition_text, leaf_responses
 LONGEST_CONDITION = 200  # characters; a pool may have thousands of levels
 
 
-def outline(sampled: SampledTrees, tree: int, most_ends: int = MAX_LEAVES) -> str:
+def outline(sampled: SampledTrees, tree: int, most_ends: int = MAX_LEAVES) -> Laid:
     """A line for each node, with each leaf's id, size and response.
 
     A tree with more than `most_ends` leaves has its lightest branches closed into one line each.
@@ -32,12 +34,22 @@ def outline(sampled: SampledTrees, tree: int, most_ends: int = MAX_LEAVES) -> st
             waiting += [(right, below + "└─ ", below + "   "), (left, below + "├─ ", below + "│  ")]
         else:
             ends[len(lines) - 1] = node
-    responses = response_texts(sampled, tree, [node.leaf_id for node in ends.values()])
-    for (line, node), response in zip(ends.items(), responses, strict=True):
-        last = node.leaf_id + node.n_leaves - 1
-        name = f"leaves {node.leaf_id} to {last}" if node.children else f"leaf {last}"
-        lines[line] += f"  →  {name}: {size_text(node.weight, nodes[0].weight)}, {response}"
-    return "\n".join(lines)
+    starts, total = [node.leaf_id for node in ends.values()], nodes[0].weight
+    responses = response_texts(sampled, tree, starts)
+    values, _ = headline_responses(sampled, tree, starts)
+    rules = [tag("span", line, style="white-space: pre; font-family: monospace") for line in lines]
+    cells: list[tuple[Content, ...]] = [("",) * 5] * len(lines)
+    for (line, node), response, value in zip(ends.items(), responses, values, strict=True):
+        first, last = node.leaf_id, node.leaf_id + node.n_leaves - 1
+        ids = f"{first} to {last}" if node.children else str(last)
+        name = f"{'leaves' if node.children else 'leaf'} {ids}"
+        lines[line] += f"  →  {name}: {size_text(node.weight, total)}, {response}"
+        size = figure(node.weight), percent(node.weight / total)
+        cells[line] = ids, *size, response, bar(value, values.min(), values.max())
+    columns = dict(
+        zip(("leaf", "n", "share", "response", ""), zip(*cells, strict=True), strict=True)
+    )
+    return laid("\n".join(lines), grid({"rule": rules, **columns}, ["rule", "response"]))
 
 
 def size_text(weight: float, total: float) -> str:
@@ -61,4 +73,5 @@ def response_texts(sampled: SampledTrees, tree: int, starts: list[int] | None = 
     labels = sampled.classes[commonest + (len(sampled.classes) == 2)]
     if is_event(sampled):
         labels = np.full(len(values), sampled.response_name, dtype=object)
-    return [f"P({label}) = {percent(value)}" for label, value in zip(labels, values, strict=True)]
+    names = (shortened(str(label), LONGEST_TERM) for label in labels)
+    return [f"P({name}) = {percent(value)}" for name, value in zip(names, values, strict=True)]

@@ -15,10 +15,13 @@ from treed._reports.text import (
     percent,
     section,
     shortened,
+    summary_of,
 )
+from treed._tree.fitted.rival import find_rival
 from treed._tree.fitted.sampled import SampledTrees
 from treed._tree.reports.effects import CLEAR_T, strongest_effects
-from treed._tree.reports.outline import outline
+from treed._tree.reports.outline import LONGEST_CONDITION, outline, size_text
+from treed._tree.reports.rules import rules_table
 
 EFFECTS_SHOWN = 16  # shared among the leaves
 EFFECTS_PER_LEAF = 3  # at least
@@ -64,11 +67,12 @@ def summarize(sampled: SampledTrees) -> Summary:
     sections = (
         _model(sampled),
         _tree(sampled),
+        _rival(sampled),
         _effects(sampled),
         _variables(sampled),
         _chains(sampled),
     )
-    return Summary("\n\n".join(section for section in sections if section))
+    return summary_of(sections)
 
 
 def _model(sampled: SampledTrees) -> str:
@@ -92,6 +96,41 @@ def _tree(sampled: SampledTrees) -> str:
     if sampled.sizes[sampled.best] > OUTLINE_ENDS:
         note = "The smaller branches are closed. rules(), or treed show --rules, lists every leaf."
     return section(title, outline(sampled, sampled.best, OUTLINE_ENDS), note)
+
+
+def _rival(sampled: SampledTrees) -> str:
+    if (rival := find_rival(sampled)) is None:
+        return ""
+    best, scores, sizes = sampled.best, sampled.trees.log_marginal_likelihood, sampled.sizes
+    if sizes[rival.tree] == sizes[best]:
+        odds = np.exp(scores[best] - scores[rival.tree])
+        note = f"The data favour the best tree over this one of its size by only {odds:.1f} to 1."
+    else:
+        shares = [percent((sizes[sampled.draws] == sizes[t]).mean()) for t in (best, rival.tree)]
+        note = (
+            f"{shares[0]} of the draws have the best tree's size, and {shares[1]} have "
+            f"{counted(sizes[rival.tree], 'leaf', 'leaves')}, as this one has. "
+            f"It is frontier()[{sizes[rival.tree]}]."
+        )
+    lines = [
+        "Only in the best tree:",
+        *_leaf_lines(sampled, best, rival.missing_leaves),
+        "Only in the other:",
+        *_leaf_lines(sampled, rival.tree, rival.own_leaves),
+    ]
+    if n_shared := sizes[best] - len(rival.missing_leaves):
+        note += f" They have {counted(n_shared, 'leaf', 'leaves')} in common, or nearly."
+    return section("Another tree is about as probable", "\n".join(lines), note)
+
+
+def _leaf_lines(sampled: SampledTrees, tree: int, leaves: np.ndarray) -> list[str]:
+    """The rules of the largest of these leaves."""
+    shown = rules_table(sampled, tree, all_missing=False).iloc[leaves].nlargest(LEAVES_SHOWN, "n")
+    lines = [
+        f"  {shortened(rule, LONGEST_CONDITION)}  →  {size_text(n, sampled.node_weight[0])}"
+        for rule, n in zip(shown.rule, shown.n, strict=True)
+    ]
+    return lines + [f"  and {len(leaves) - len(shown)} smaller"] * (len(leaves) > len(shown))
 
 
 def _effects(sampled: SampledTrees) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from swar import _core
 from swar._common.parallel import Control
 from treed._arrays import Floats
+from treed._families.dispersion import pearson_dispersion
 from treed._families.family import LeafPrior
 from treed._tree.posterior import Leaves, Settings
 from treed._tree.sampler.chain import new_chain
@@ -20,6 +21,7 @@ STEPS_PER_LEAF = 15
 INTERCEPT_WIDENING = 3.0
 MAX_PRIOR_SHARE = 0.1  # of the data's information about the global GLM
 START_SCALE = 0.3
+FULL_EXPOSURE = 0.5  # of the mean exposure
 MIN_MEDIAN_DISPERSION = 1e-4  # below it, log Γ(1/φ) is too large to differentiate accurately
 
 
@@ -28,6 +30,7 @@ class Pilot:
     target: Target
     n_leaves: int
     log_constant: float
+    fit_seconds: float  # of one GLM on all rows, the least step that a time limit can count in
     mean_covariance: Floats | None  # (outputs, terms, terms), where the prior's mean is a fit
 
 
@@ -35,32 +38,35 @@ def run_pilot(task: tuple[Problem, Settings, float], seed: int, control: Control
     """Alternate between growing a tree and fitting the prior to its leaves."""
     problem, settings, seconds = task
     deadline = time.time() + seconds
-    target, mean_covariance = _starting_target(problem, settings, control)
+    target, mean_covariance, fit_seconds = _starting_target(problem, settings, deadline, control)
     packed, n_leaves = ROOT_ONLY, 1
     # The pilot is serial, and a large table's estimates settle sooner.
     n_rounds = n_updates = 3 if problem.cost < HEAVY_COST else 2
     for round_number in range(n_rounds):
+        if control.stop[0] or time.time() + fit_seconds > deadline:
+            break
         chain, _ = new_chain(target, seed + round_number, control)
         chain.move_to(packed)
         _core.GreedyGrowth(chain, variable_share=1, noise=0).grow(deadline)
         chain.advance(STEPS_PER_LEAF * (chain.n_leaves + 5), deadline)
         packed, n_leaves = chain.packed(), chain.n_leaves
         for _ in range(n_updates):
-            if control.stop[0]:
-                break
             target = _refit_prior(target, settings, packed, control)
-        if control.stop[0] or time.time() > deadline:
-            break
+            if control.stop[0] or time.time() > deadline:
+                break
     if settings.dispersion_by_leaf:
         median = max(target.prior.dispersion, MIN_MEDIAN_DISPERSION)
         prior = replace(target.prior, dispersion=median, dispersion_by_leaf=True)
         target = replace(target, prior=prior)
-    return Pilot(target, n_leaves, target.leaf_model(control.stop).log_constant(), mean_covariance)
+    log_constant = target.leaf_model(control.stop).log_constant() + problem.family.log_constant(
+        problem.response, problem.weights, target.prior.dispersion
+    )
+    return Pilot(target, n_leaves, log_constant, fit_seconds, mean_covariance)
 
 
 def _starting_target(
-    problem: Problem, settings: Settings, control: Control
-) -> tuple[Target, Floats | None]:
+    problem: Problem, settings: Settings, deadline: float, control: Control
+) -> tuple[Target, Floats | None, float]:
     """Fit the GLM of all rows, and take the prior's mean and first dispersion from it."""
     prior = LeafPrior(
         mean=_intercept_only(problem),
@@ -73,8 +79,9 @@ def _starting_target(
     )
     target = Target.of(problem, prior)
     if not problem.family.has_normal_prior:
-        return target, None
+        return target, None, 0
     for _ in range(GLOBAL_FITS):
+        began = time.time()
         fitted = fit_tree(target, ROOT_ONLY, control, predict=_needs_pearson(problem, settings))
         # Where a single leaf is asked for, the ridge only keeps the ordinary GLM finite.
         least = 1.0 if problem.max_leaves == 1 else _least_scale(target)
@@ -82,7 +89,9 @@ def _starting_target(
         prior = replace(
             _refit_spread(target, settings, fitted), scale=scale, intercept_scale=10 * max(scale, 1)
         )
-        target = replace(target, prior=prior)
+        target, fit_seconds = replace(target, prior=prior), time.time() - began
+        if time.time() + fit_seconds > deadline:
+            break
     if settings.prior_mean == "zero":
         mean, covariance, start = np.zeros_like(prior.mean), None, 1.0
     else:
@@ -90,7 +99,7 @@ def _starting_target(
         covariance, start = fitted.leaves.covariance[0], START_SCALE
     target = Target.of(problem, replace(prior, mean=mean))
     prior = _with_scales(target, settings, start, start * INTERCEPT_WIDENING)
-    return replace(target, prior=prior), covariance
+    return replace(target, prior=prior), covariance, fit_seconds
 
 
 def _intercept_only(problem: Problem) -> Floats:
@@ -183,5 +192,20 @@ def _refit_spread(target: Target, settings: Settings, fitted: FittedTree) -> Lea
     if degrees < 0.1 * problem.weights.sum():
         return target.prior
     mean = problem.family.link.inverse(fitted.predictors)
-    shares = problem.weights * (problem.response / mean - 1) ** 2 / degrees
-    return replace(target.prior, dispersion=problem.family.pearson(shares, mean))
+    credit = _exposure_credit(problem, mean, target.prior.dispersion)
+    dispersion = pearson_dispersion(
+        problem.family, problem.response, mean, problem.weights, credit, degrees
+    )
+    return replace(target.prior, dispersion=dispersion)
+
+
+def _exposure_credit(problem: Problem, mean: Floats, dispersion: float) -> Floats | float:
+    """A row that has little information for want of exposure counts for that much less in φ."""
+    if not (problem.family.link.takes_exposure and problem.offset.any()):
+        return 1.0
+    full = FULL_EXPOSURE * np.average(np.exp(problem.offset), weights=problem.weights)
+    own, usual = (
+        problem.family.information(np.maximum(at, 1e-150), dispersion, 1)
+        for at in (mean, mean * (full / np.exp(problem.offset)))
+    )
+    return np.minimum(own / usual, 1)

@@ -14,10 +14,12 @@ LANES = 8  # doubles in the widest vector, and in a cache line
 COPIED_ROWS = 4096
 MIN_SCREENED_ROWS = 300  # in smaller tables the screen is rough and Newton's method is cheap
 CACHE_BITS = 15
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 LIGHT_COST, HEAVY_COST = 5e6, 3e7
-# A move and its reverse must have one weight.
+# Without a guide, and with one. A move and its reverse must have one weight.
 MOVE_WEIGHTS = {
-    "grow": 3, "prune": 3, "change": 2, "swap": 1, "shift": 6, "rotate": 2, "insert": 2, "remove": 2
+    "grow": (3, 4), "prune": (3, 4), "change": (2, 1), "swap": (1, 1), "shift": (6, 2),
+    "rotate": (2, 4), "insert": (2, 1), "remove": (2, 1), "rebuild": (0, 8),
 }  # fmt: skip
 
 
@@ -44,7 +46,7 @@ class Problem:
     max_depth: int
     max_leaves: int
     min_leaf_weight: float
-    move_cycle: NDArray[np.uint8]
+    move_weights: NDArray[np.int64]  # (moves, 2), as in MOVE_WEIGHTS
     is_screened: bool
     starts_from_screen: bool
     cache_bits: int
@@ -64,6 +66,16 @@ class Problem:
         """The design as a (rows, terms) view."""
         rows = self.design[: self.n_rows * self.row_stride].reshape(self.n_rows, self.row_stride)
         return rows[:, : self.n_terms]
+
+    def move_cycle(self, is_guided: bool) -> NDArray[np.uint8]:
+        """Each move, repeated in proportion to its chance."""
+        return np.arange(len(MOVES), dtype=np.uint8).repeat(self.move_weights[:, int(is_guided)])
+
+    def probe_codes(self, count: int) -> NDArray[np.uint8]:
+        """The codes of rows picked by weight, in golden-ratio steps, which follow no period."""
+        totals = np.cumsum(self.weights)
+        places = np.arange(1, count + 1) * GOLDEN_RATIO % 1 * totals[-1]
+        return self.codes.take(np.searchsorted(totals, places), axis=1)
 
 
 def lay_out(data: TrainingData, settings: Settings) -> Problem:
@@ -95,10 +107,7 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
         max_depth=max_depth,
         max_leaves=max_leaves,
         min_leaf_weight=min_leaf_weight,
-        move_cycle=np.repeat(
-            np.arange(len(MOVES), dtype=np.uint8),
-            [MOVE_WEIGHTS[move] * (move in settings.moves) for move in MOVES],
-        ),
+        move_weights=np.array([MOVE_WEIGHTS[m] if m in settings.moves else (0, 0) for m in MOVES]),
         is_screened=bool(is_screened),
         starts_from_screen=settings.warm_start,
         cache_bits=CACHE_BITS,

@@ -140,6 +140,7 @@ def _empty_leaves(problem: Problem, count: int) -> Leaves:
         response_mean=np.zeros((count, outputs)),
         lower=np.zeros((count, terms - 1)),
         upper=np.zeros((count, terms - 1)),
+        is_supported=np.ones((count, outputs, terms), dtype=bool),
     )
 
 

@@ -6,24 +6,24 @@ import numpy as np
 
 from swar._common.model_file import StoredModel
 from swar._common.options import check_float
+from treed._arrays import Floats
 from treed._data.design import Design
-from treed._families.numbers import TREE_FAMILIES
 from treed._reports.history import Traces
 from treed._storage.checks import expect, stored_floats, stored_indices, stored_weights
 from treed._storage.history import load_history
 from treed._storage.schema import load_schema
+from treed._tree.fitted.factors import from_factors
 from treed._tree.fitted.sampled import Hyperparameters, Probes, SampledTrees
 from treed._tree.posterior import Leaves, Trees
 from treed._tree.storage.structure import check_trees
+
+LARGEST_POWER = 490  # of two; a factor's square must be finite
+LARGEST_PART = 1e150  # of a linear predictor, so that sums and squares of them stay finite
 
 
 def load_trees(stored: StoredModel) -> SampledTrees:
     schema = load_schema(stored)
     design = schema.design
-    expect(
-        schema.family.has_classes or schema.family.name in TREE_FAMILIES,
-        "a tree cannot have its family",
-    )
     expect(
         schema.family.has_normal_prior or not design.terms, "class shares cannot have regressors"
     )
@@ -41,7 +41,7 @@ def load_trees(stored: StoredModel) -> SampledTrees:
         hyperparameters=Hyperparameters(
             *(check_float(f.name, fitted[f.name], minimum=0) for f in fields(Hyperparameters))
         ),
-        history=load_history(stored, Traces, len(draws)),
+        history=load_history(stored, Traces),
         probes=_probes(stored, design),
     )
 
@@ -49,25 +49,44 @@ def load_trees(stored: StoredModel) -> SampledTrees:
 def _leaves(stored: StoredModel, n_outputs: int, n_regressors: int) -> Leaves:
     weight = stored_weights(stored, "leaf_weight")
     n_leaves, n_terms = len(weight), n_regressors + 1
-    n_distinct = n_terms * (n_terms + 1) // 2
-    triangle = stored_floats(stored, "leaf_covariance", (n_leaves, n_outputs, n_distinct))
-    covariance = np.empty((n_leaves, n_outputs, n_terms, n_terms))
-    rows, columns = np.triu_indices(n_terms)
-    covariance[:, :, rows, columns] = covariance[:, :, columns, rows] = triangle
     lower, upper = (
         stored_floats(stored, f"leaf_{end}", (n_leaves, n_regressors)) for end in ("lower", "upper")
     )
     expect(lower <= upper, "a leaf's range is reversed")
+    coefficients = stored_floats(stored, "leaf_coefficients", (n_leaves, n_outputs, n_terms))
+    reach = np.c_[np.ones(n_leaves), np.maximum(-lower, upper).clip(min=1e-100)]
+    expect(reach <= LARGEST_PART, "a leaf's range is too wide")
+    expect(abs(coefficients) <= LARGEST_PART / reach[:, None], "a coefficient is too large")
     return Leaves(
-        coefficients=stored_floats(stored, "leaf_coefficients", (n_leaves, n_outputs, n_terms)),
-        covariance=covariance,
+        coefficients=coefficients,
+        covariance=_covariance(stored, n_leaves, n_outputs, n_terms),
         dispersion=stored_floats(stored, "leaf_dispersion", (n_leaves,), minimum=0),
         weight=weight,
         exposure=stored_floats(stored, "leaf_exposure", (n_leaves,), minimum=0),
         response_mean=stored_floats(stored, "leaf_response_mean", (n_leaves, n_outputs)),
+        is_supported=stored.array("leaf_is_supported", bool, (n_leaves, n_outputs, n_terms)),
         lower=lower,
         upper=upper,
     )
+
+
+def _covariance(stored: StoredModel, n_leaves: int, n_outputs: int, n_terms: int) -> Floats:
+    shape = n_outputs, n_terms * (n_terms + 1) // 2
+    is_factored = np.zeros(n_leaves, dtype=bool)
+    if "leaf_is_factored" in stored:
+        is_factored = stored.array("leaf_is_factored", bool, (n_leaves,))
+    plain, count = np.flatnonzero(~is_factored), int(is_factored.sum())
+    triangles = stored_floats(stored, "leaf_covariance", (len(plain), *shape))
+    places = np.zeros((n_terms, n_terms), dtype=np.intp)
+    places[np.triu_indices(n_terms)] = range(shape[1])
+    covariance = np.empty((n_leaves, n_outputs, n_terms, n_terms))
+    covariance[plain] = triangles[:, :, np.maximum(places, places.T)]
+    if count:
+        steps = stored.array("leaf_factors", np.int16, (count, *shape))
+        powers = stored.array("leaf_factor_powers", np.int16, (count, n_outputs, n_terms))
+        expect(powers < LARGEST_POWER, "a covariance is out of range")
+        covariance[is_factored] = from_factors(steps, powers)
+    return covariance
 
 
 def _trees(stored: StoredModel) -> Trees:

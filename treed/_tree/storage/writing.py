@@ -3,22 +3,20 @@
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from swar._common.paths import PathLike
 from treed._storage.history import history_entries
 from treed._storage.schema import named_arrays, save_model
+from treed._tree.fitted.factors import covariance_arrays
 from treed._tree.fitted.sampled import SampledTrees
 
 
 def save_trees(path: PathLike, sampled: SampledTrees, options: dict[str, Any]) -> None:
     header, history = history_entries(sampled.history)
     header |= {"model": "tree", "hyperparameters": asdict(sampled.hyperparameters)}
-    upper_triangle = np.triu_indices(sampled.leaves.covariance.shape[-1])
     arrays = {
         **named_arrays(tree=sampled.trees, leaf=sampled.leaves, probe=sampled.probes),
         **history,
-        "leaf_covariance": sampled.leaves.covariance[:, :, *upper_triangle],
+        **covariance_arrays(sampled.leaves.covariance),
         "draws": sampled.draws,
         "frontier": sampled.frontier,
     }

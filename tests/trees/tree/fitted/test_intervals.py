@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, stats
+from scipy import stats
 
 from treed._families.components import _student_cdf
 from trees.simulated import REGRESSION_FAMILIES, estimator, fitted, table, true_mean
@@ -75,13 +75,9 @@ def test_an_interval_is_the_quantiles_of_the_draws_mixture():
         np.array([t[name] for t in leaves]) for name in ("estimate", "std_error", "n")
     )
 
-    def excess(point, row, probability):
-        return stats.t.cdf(point, 3 + n[:, row], center[:, row], scale[:, row]).mean() - probability
-
-    expected = [
-        [optimize.brentq(excess, -50, 50, (row, p)) for p in (0.1, 0.9)] for row in range(12)
-    ]
-    assert_allclose(bounds, expected, atol=1e-5)
+    # Between two modes the distribution is flat, so probabilities are compared and not points.
+    below = stats.t.cdf(bounds, 3 + n[..., None], center[..., None], scale[..., None]).mean(axis=0)
+    assert_allclose(below, [[0.1, 0.9]] * 12, atol=1e-5)
 
 
 def test_a_class_share_has_its_beta_interval():

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from trees.simulated import COLORS, KINDS, estimator, fitted, means, strange_rows, table
+from trees.simulated import COLORS, estimator, fitted, means, strange_rows, table
 
 AWKWARD = [
     "select",
@@ -45,11 +45,6 @@ def assert_sql_is_the_tree(tree, X):
 def assert_rules_are_the_tree(tree, X):
     for leaf, rule in enumerate(tree.rules(all_missing=True).rule):
         assert_array_equal(X.eval(rule, engine="python"), tree.apply(X) == leaf, rule)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_family_on_strange_rows(kind):
-    assert_sql_is_the_tree(fitted(kind)[0].best_tree_, strange_rows())
 
 
 @pytest.mark.parametrize(

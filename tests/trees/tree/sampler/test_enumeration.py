@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from treed._arrays import MISSING_CODE
 from treed._tree.posterior import Settings, TrainingData
-from treed._tree.sampler import sample_posterior
+from treed._tree.sampler import chain, sample_posterior
 from trees.tree.sampler.naive_posterior import (
     FAMILIES,
     enumerate_trees,
@@ -26,6 +26,7 @@ MOVE_SETS = [
     (*PAIR, "shift"),
     (*PAIR, "rotate"),
     (*PAIR, "insert", "remove"),
+    (*PAIR, "rebuild"),
 ]
 # Each grid lists its variables' codes, and says which variables are categorical.
 GRIDS = {
@@ -85,6 +86,23 @@ def test_every_move_set(moves, grid):
 @pytest.mark.parametrize("grid", GRIDS)
 def test_all_moves_together(grid):
     check_against_enumeration(grid_data("gaussian", grid, effect=0.2), SETTINGS)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("grid", ["categorical", "missing numeric", "missing categorical"])
+def test_every_rule_from_a_histogram(grid, monkeypatch):
+    monkeypatch.setattr(chain, "INFORMED_SHARE", 1)
+    settings = replace(SETTINGS, moves=(*PAIR, "change"), n_steps=400_000)
+    check_against_enumeration(grid_data("gaussian", grid, effect=0.2), settings)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("informed_share", "move"), [(1, "change"), (0, "rebuild")])
+def test_cuts_that_stray_from_their_examples(informed_share, move, monkeypatch):
+    """With more bins than a histogram scores, most cuts are reached only by straying."""
+    monkeypatch.setattr(chain, "INFORMED_SHARE", informed_share)
+    data = simulate_training_data("gaussian", np.arange(80)[None] // 2, effect=0.2)
+    check_against_enumeration(data, replace(SETTINGS, moves=(*PAIR, move), max_leaves=3))
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_ctrl_c_stops_the_chains_and_leaves_the_model_as_it_was(table):
 
 def test_max_time_ends_an_endless_run(table):
     model = TreedClassifier(n_chains=3, n_steps=ENDLESS, max_time=0.3, random_state=0).fit(*table)
-    assert len(model.trees_) == 3 * 12
+    assert len(model.trees_) == 3 * 50
     assert "max_time" in repr(model.diagnostics())
     assert np.isfinite(model.predict_proba(table[0])).all()
 
