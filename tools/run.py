@@ -78,6 +78,13 @@ def oldest(*pytest_args: str) -> None:
     environment.run("pytest", "-n", "auto", *pytest_args)
 
 
+def spark(*pytest_args: str) -> None:
+    """run the tests of the SQL on Spark in local mode (needs Java 17)"""
+    environment = Environment("spark", *RUNTIME, *EXTRAS, *GROUPS["test"], *GROUPS["spark"])
+    environment.install_swar()
+    environment.run("pytest", "-m", "spark", "tests/trees/sql", *pytest_args)
+
+
 def sdist(*pytest_args: str, debug: bool = False) -> None:
     """build the sdist, install it with this machine's compiler and run the kernel tests"""
     environment = Environment("source", *RUNTIME, *EXTRAS, *GROUPS["test"], "build")
@@ -159,8 +166,15 @@ def benchmark(*args: str) -> None:
     environment.run("python", "benchmarks/run.py", *args)
 
 
+def fuzz(*args: str) -> None:
+    """install swar and run tools/fuzz.py, which damages files and opens them"""
+    environment = Environment("fuzz", *RUNTIME, *EXTRAS, "pyarrow")
+    environment.install_swar()
+    environment.run("python", "tools/fuzz.py", *args)
+
+
 def main() -> None:
-    tasks = (demo, test, oldest, sdist, sanitize, arm, lint, wheels, audit, benchmark)
+    tasks = (demo, test, oldest, spark, sdist, sanitize, arm, lint, wheels, audit, benchmark, fuzz)
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"  {task.__name__:<10} {task.__doc__}" for task in tasks),
@@ -168,7 +182,7 @@ def main() -> None:
     )
     by_name = {task.__name__: task for task in tasks}
     parser.add_argument("task", choices=by_name)
-    parser.add_argument("args", nargs=argparse.REMAINDER, help="for pytest or the benchmark")
+    parser.add_argument("args", nargs=argparse.REMAINDER, help="for pytest or the task's script")
     args = parser.parse_args()
     try:
         by_name[args.task](*args.args)
