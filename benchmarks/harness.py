@@ -1,10 +1,12 @@
 """What every benchmark suite uses: the data, clocks, peak memory and the report."""
 
 import multiprocessing
+import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +57,18 @@ def in_fresh_process(work: Callable[..., Any], *args: Any) -> Any:
         return pool.submit(work, *args).result()
 
 
+def with_peaks(disk: Path, work: Callable[..., Any], *args: Any) -> tuple[Any, float, float]:
+    """As `in_fresh_process`, with the peak gigabytes of memory that is no file's, and of space
+    added on a disk. Both are sampled, since Linux keeps no high-water mark for them."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        process, before = pool.submit(os.getpid).result(), shutil.disk_usage(disk).used
+        future, memory, space = pool.submit(work, *args), 0.0, 0.0
+        while not wait([future], timeout=0.02).done:
+            memory = max(memory, _status_megabytes("RssAnon", process) / 1000)
+            space = max(space, (shutil.disk_usage(disk).used - before) / 1e9)
+        return future.result(), memory, space
+
+
 @dataclass
 class Memory:
     """Resident megabytes of the whole process."""
@@ -76,8 +90,8 @@ def peak_memory() -> Iterator[Memory]:
     memory.peak = _status_megabytes("VmHWM")
 
 
-def _status_megabytes(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
+def _status_megabytes(field: str, process: int | str = "self") -> float:
+    status = Path(f"/proc/{process}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
 

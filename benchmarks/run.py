@@ -14,7 +14,7 @@ SUITES = [
     for package in ("swar", "treed")
     for topic in ("accuracy", "speed", "scale")
 ]
-SUITES += ["sum_accuracy", "sum_speed"]
+SUITES += ["swar_index", "treed_search", "sum_accuracy", "sum_speed", "reading", "limits"]
 
 
 def main() -> None:

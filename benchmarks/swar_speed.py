@@ -94,8 +94,14 @@ def run(bench: Bench) -> None:
 
 def beside_peers(name: str, bench: Bench) -> list[dict[str, object]]:
     matrix, protocol = matrix_of(name, bench), protocol_of(name, bench.data)
+    works = PEERS | OURS
+    if protocol.validation == "random":  # otherwise the setting needs times, which a matrix lacks
+        goal = {"metric": protocol.metrics[-1], "validation": protocol.validation}
+        options = swar.tune(protocol.train, **goal).get_params()
+        del options["n_jobs"]
+        works["swar, tuned"] = partial(rules, **options)
     runs = bench.race(
-        {model: partial(work, matrix, bench.threads) for model, work in (PEERS | OURS).items()}
+        {model: partial(work, matrix, bench.threads) for model, work in works.items()}
     )
     peer_seconds = min(runs[model].seconds for model in PEERS)
     return [

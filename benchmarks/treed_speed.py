@@ -11,7 +11,7 @@ from treed_tables import Table
 
 from swar._common.parallel import Control, map_tasks
 from treed._reports.convergence import effective_sample_size
-from treed._tree.sampler.chain import ChainPlan, Schedule, run_chain
+from treed._tree.sampler.chain import ChainStart, Schedule, Stage, run_stage
 from treed._tree.sampler.problem import Target
 from treed._tree.sampler.report import fit_tree
 
@@ -79,11 +79,10 @@ def screen(bench: Bench) -> None:
     target = Table.read(bench.data, "credit_default").target()
     schedule, rows = Schedule.of(SCREEN_STEPS, SCREEN_DRAWS), []
     for name, changes in SCORINGS.items():
-        plan = ChainPlan(
-            replace(target, problem=replace(target.problem, **changes)), schedule, math.inf
-        )
-        runs = list(map_tasks(timed_chain, plan, range(SCREEN_CHAINS), n_jobs=bench.threads))
-        draws = [run.result.draws for run in runs]
+        changed = replace(target, problem=replace(target.problem, **changes))
+        stage = Stage(changed, schedule, range(len(schedule.steps)), math.inf)
+        runs = list(map_tasks(timed_chain, stage, range(SCREEN_CHAINS), n_jobs=bench.threads))
+        draws = [run.result.trees for run in runs]
         sizes = list(map_tasks(sample_sizes, target, draws, n_jobs=bench.threads))
         size = float(np.median(np.sum(sizes, axis=0)))
         seconds = sum(run.seconds for run in runs)
@@ -100,8 +99,8 @@ def screen(bench: Bench) -> None:
     report(f"credit_default, {SCREEN_CHAINS} chains of {SCREEN_STEPS:,} steps, per thread", rows)
 
 
-def timed_chain(plan: ChainPlan, seed: int, control: Control) -> Timed:
-    return timed(partial(run_chain, plan, seed, control))
+def timed_chain(stage: Stage, seed: int, control: Control) -> Timed:
+    return timed(partial(run_stage, stage, ChainStart(seed), control))
 
 
 def sample_sizes(target: Target, draws: list[bytes], control: Control) -> list[float]:

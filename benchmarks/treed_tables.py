@@ -1,6 +1,7 @@
 """The tables of treed's benchmarks. Every fourth row of a real one is its test set."""
 
 import math
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,14 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from swar._common.parallel import Control
 from treed import TreedClassifier, TreedRegressor, TreedSumClassifier, TreedSumRegressor
 from treed._data.columns import Columns
 from treed._data.roles import learn_design
 from treed._tree.fitting import training_data
 from treed._tree.options import design_options
 from treed._tree.posterior import Settings
-from treed._tree.sampler.pilot import run_pilot
+from treed._tree.sampler import typical_pilot
 from treed._tree.sampler.problem import Target, lay_out
 
 LOSSES = {
@@ -111,16 +111,18 @@ class Table:
 
     def target(self, pilot_seconds: float = math.inf, **settings) -> Target:
         """The posterior that a default fit samples, for timing chains apart from the rest."""
-        model = TreedClassifier() if self.family == "binomial" else TreedRegressor()
+        model = (
+            TreedClassifier() if self.family == "binomial" else TreedRegressor(family=self.family)
+        )
         response = model._read_response(self.y, None, len(self.y))
-        design, values = learn_design(
+        design, values, response = learn_design(
             Columns(self.X), response, design_options(model.get_params()), None
         )
         data, chosen = (
             training_data(response.family, design, values, response),
             Settings(**settings),
         )
-        return run_pilot((lay_out(data, chosen), chosen, pilot_seconds), 0, Control()).target
+        return typical_pilot(lay_out(data, chosen), chosen, time.time() + pilot_seconds, 1).target
 
     def loss(self, means: np.ndarray) -> float:
         """Log loss, mean deviance or RMSE on the test rows."""
