@@ -72,8 +72,7 @@ class Regressor(RegressorMixin, Estimator[Fitted]):
 
     def _read_response(self, y: Any, sample_weight: Any, n_rows: int) -> Response:
         family = NUMBER_FAMILIES[self.family]
-        given = {name: getattr(self, name) for name in family.options if name in family.parameters}
-        family = replace(family, **given)
+        family = replace(family, **{name: getattr(self, name) for name in family.chosen})
         return read_numbers(y, sample_weight, n_rows, family)
 
 

@@ -85,6 +85,11 @@ class Family:
         """What a model file keeps of it."""
         return {field.name: getattr(self, field.name) for field in fields(self) if field.compare}
 
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The parameters that are options of an estimator. A fit learns the others."""
+        return {name: value for name, value in self.parameters.items() if name in self.options}
+
     def without_rows(self) -> "Family":
         """As a fitted model keeps it."""
         return self

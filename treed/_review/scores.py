@@ -96,7 +96,7 @@ def by_own_glms(rows: Rows, values: Values) -> tuple[Rows, Rows]:
         X["trials"], y = rows.sizes, np.rint(rows.observed[:, 0])
         glm = TreedRegressor(family="binomial", trials="trials", **options)
     elif schema.classes is None:
-        glm = TreedRegressor(family=schema.family.name, **schema.family.parameters, **options)
+        glm = TreedRegressor(family=schema.family.name, **schema.family.chosen, **options)
         y = rows.observed[:, 0]
 
     def predictions(train: NDArray[np.intp], test: Any) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from browser import Page, in_chromium
 from scipy.special import kl_div
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import PoissonRegressor, TweedieRegressor
 from sklearn.metrics import log_loss, mean_tweedie_deviance, roc_auc_score
 
 import treed
@@ -19,7 +19,7 @@ from swar._common.warning import warn
 from treed._cli import main
 from treed._reports.text import section, summary_of
 from treed._review.findings import find, summary_warnings
-from treed._review.scores import gain
+from treed._review.scores import gain, mean_deviance
 from trees.review.simulated import tree_and_sum
 from trees.simulated import estimator, fitted, table
 from trees.sum import simulated as sums
@@ -155,6 +155,18 @@ def test_the_glm_of_a_sum_is_the_usual_one_and_the_gains_interval_a_bootstraps()
     assert saved == pytest.approx(1 - losses[0].sum() / losses[1].sum(), abs=0.003)
     resampled = losses[:, np.random.default_rng(0).integers(1000, size=(400, 1000))].sum(axis=2)
     assert margin == pytest.approx(1.96 * np.std(resampled[0] / resampled[1]), rel=0.1)
+
+
+@pytest.mark.parametrize(("family", "power"), [("gamma", 2), ("tweedie", 1.2)])
+def test_the_glm_of_a_sum_of_amounts_has_its_family(family, power):
+    X, y = table("gamma")
+    options = {"variance_power": power} if family == "tweedie" else {}
+    model = sums.estimator(family, **options).fit(X, y)
+    own, _ = find(model, X, y, None, None).baselines.values()
+    terms = pd.get_dummies(X, drop_first=True)
+    usual = TweedieRegressor(power=power, alpha=0, solver="newton-cholesky").fit(terms, y)
+    loss = mean_tweedie_deviance(y, usual.predict(terms), power=power)
+    assert mean_deviance(own) == pytest.approx(loss, rel=0.002)
 
 
 def test_warnings_of_the_summary_of_prediction_and_of_the_rows(no_plots, monkeypatch):
