@@ -24,10 +24,10 @@ MAX_TOTAL_WEIGHT = 1e15  # beyond this, rounding swamps the differences between 
 LARGEST_LOG_OFFSET = 100
 
 
-def evenly_spaced(length: int, most: int) -> NDArray[np.intp]:
+def evenly_spaced(length: int, most: int) -> NDArray[np.int64]:
     """At most `most` positions, spread over a sequence."""
     count = min(length, most)
-    return (2 * np.arange(count) + 1) * length // (2 * count)
+    return (2 * np.arange(count, dtype=np.int64) + 1) * length // (2 * count)
 
 
 def require_all(holds: NDArray[np.bool_], values: Floats, requirement: str) -> None:

@@ -100,10 +100,11 @@ class Columns:
                     f"{where} must hold dates or times, as it did in training, but holds {number!r}"
                 )
             try:
-                values = np.append(read_dates(distinct, None, where), np.datetime64("NaT"))[codes]
+                dates = read_dates(distinct, None, where)
             except ValueError as error:  # its advice is an option that only files have
                 cause = str(error).rpartition("; ")[0]
                 raise ValueError(f"{cause}; convert it with pandas.to_datetime") from None
+            values = np.append(dates, np.datetime64("NaT", "s"))[codes]
         times = pd.DatetimeIndex(pd.to_datetime(values, utc=True))
         seconds = times.tz_localize(None).ceil("s").as_unit("s").to_numpy().view(np.int64)
         return np.where(times.isna(), np.nan, seconds / SECONDS_A_DAY)

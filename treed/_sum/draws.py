@@ -60,7 +60,8 @@ class Draws:
         """The posterior mean as one draw, with the leaves of each region merged."""
         n_draws, n_outputs = self.intercepts.shape
         leaves = self.leaves
-        merged, keys = pd.factorize(leaves.regions * np.int64(n_outputs) + leaves.slots % n_outputs)
+        outputs = leaves.slots % n_outputs
+        merged, keys = pd.factorize(leaves.regions.astype(np.int64) * n_outputs + outputs)
         regions, slots = (part.astype(np.int32) for part in np.divmod(keys, n_outputs))
         levels, slopes = (
             np.bincount(merged, x).astype(float) / n_draws for x in (leaves.levels, leaves.slopes)

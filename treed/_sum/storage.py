@@ -129,7 +129,8 @@ def _draws(stored: StoredModel, coding: Coding, n_outputs: int) -> Draws:
         "its draws are incomplete",
     )
     expect((lengths > 0) & (lengths <= MOST_CONDITIONS), "a region has a bad number of conditions")
-    keys = np.repeat(np.arange(len(lengths)), lengths) * coding.n_split + variables[conditions]
+    owners = np.repeat(np.arange(len(lengths), dtype=np.int64), lengths)
+    keys = owners * coding.n_split + variables[conditions]
     expect(len(np.unique(keys)) == len(keys), "a region has a variable twice")
     regions = _below(stored, "leaf_regions", (None,), len(lengths))
     groupings = [_variables(grouping, coding) for grouping in stored.header["groupings"]]

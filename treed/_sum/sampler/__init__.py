@@ -85,7 +85,7 @@ def sample_sum(problem: SumProblem, seed: int, n_jobs: int | None, client: Any) 
     n_exact = max(length.n_sweeps - N_ROUNDS * length.round_sweeps - SETTLING_SWEEPS, 1)
     n_draws = min(problem.settings.n_draws or _affordable_draws(pilot, length.n_chains), n_exact)
     draw_every = min(math.ceil(TRACE_POINTS / n_draws), n_exact // n_draws)
-    points = np.arange(1, n_draws * draw_every + 1)
+    points = np.arange(1, n_draws * draw_every + 1, dtype=np.int64)
     threads = worker_count(n_jobs, client)
     plan = SweepPlan(
         target=pilot.target,

@@ -94,7 +94,7 @@ class SumTarget:
 
     @property
     def level_starts(self) -> NDArray[np.int64]:
-        return np.cumsum([0, *map(self.rows.n_levels, self.groupings)])
+        return np.cumsum([0, *map(self.rows.n_levels, self.groupings)], dtype=np.int64)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def variable_use(sampled: SampledTrees) -> pd.DataFrame:
         return np.bincount(variables, shares[owners] * by_split, minlength=n_variables)
 
     # In preorder, a split is the topmost on its variable unless an earlier one's subtree holds it.
-    key = variables * np.int64(len(trees.variable)) + splits
+    key = variables.astype(np.int64) * len(trees.variable) + splits
     order = np.argsort(key)
     subtree_ends = key + 2 * sampled.subtree_sums(np.ones_like(trees.variable))[splits] - 1
     topmost, first_in_tree = np.ones((2, len(splits)), dtype=bool)

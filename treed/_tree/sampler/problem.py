@@ -87,6 +87,7 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
     max_depth = MAX_LEAVES if settings.max_depth is None else min(settings.max_depth, MAX_LEAVES)
     max_leaves = min(settings.max_leaves or MAX_LEAVES, MAX_LEAVES, len(weights), 2**max_depth)
     is_screened = weights.sum() >= MIN_SCREENED_ROWS if settings.screen is None else settings.screen
+    move_weights = [MOVE_WEIGHTS[move] if move in settings.moves else (0, 0) for move in MOVES]
     return Problem(
         family=data.family,
         codes=codes,
@@ -107,7 +108,7 @@ def lay_out(data: TrainingData, settings: Settings) -> Problem:
         max_depth=max_depth,
         max_leaves=max_leaves,
         min_leaf_weight=min_leaf_weight,
-        move_weights=np.array([MOVE_WEIGHTS[m] if m in settings.moves else (0, 0) for m in MOVES]),
+        move_weights=np.array(move_weights, dtype=np.int64),
         is_screened=bool(is_screened),
         starts_from_screen=settings.warm_start,
         cache_bits=CACHE_BITS,
