@@ -13,7 +13,7 @@ import pandas as pd
 from swar._common.frames import SAVED_INDEX, is_frame, listed, to_pandas
 from swar._common.warning import warn
 from swar._data.attribute_table import MAX_WEIGHT, AttributeTable, SideTables
-from swar._data.ids import MISSING, IdColumn, Ids
+from swar._data.ids import MISSING, IdColumn, Ids, paired
 from swar._data.interactions import Frame, named_column, numbers_or_nan
 
 Names: TypeAlias = Hashable | Iterable[Hashable]  # one column or many
@@ -180,7 +180,7 @@ def _entries(
             f"column {cells.name!r} must hold text, numbers or lists of them: {error}"
         ) from None
     if weights is None:
-        keys = owners.codes[cells.index] * np.int64(len(cells) + 1) + cell_codes
+        keys = paired(owners.codes[cells.index], len(cells) + 1, cell_codes)
         cells = cells[~pd.Index(keys).duplicated()]
     found = read(cells)
     name = Ids(np.array([str(cells.name)], object), "column")

@@ -57,6 +57,13 @@ def id_list(values: Any, option: str, role: str) -> np.ndarray:
     return id_array(values, role)
 
 
+def paired(major: np.ndarray, count: int, minor: np.ndarray | int) -> NDArray[np.int64]:
+    """major × count + minor. NumPy 1 would multiply int32 codes in 32 bits, even by an int64."""
+    keys = np.multiply(major, count, dtype=np.int64)
+    keys += minor
+    return keys
+
+
 def _text_or_numbers(array: np.ndarray, role: str) -> np.ndarray:
     if array.dtype.kind in "mM":
         raise TypeError(f"{role} ids must be text or numbers, got {array.dtype}")

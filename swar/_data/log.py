@@ -12,7 +12,7 @@ from scipy import sparse
 from swar._common.frames import lookalikes
 from swar._common.interrupts import sorted_places
 from swar._common.warning import warn
-from swar._data.ids import MISSING, IdColumn, Ids
+from swar._data.ids import MISSING, IdColumn, Ids, paired
 from swar._data.schema import Schema
 from swar._data.times import far_future, is_dated
 
@@ -81,7 +81,7 @@ class Log:
 
     def pair_keys(self) -> np.ndarray:
         """One integer for each row's (user, item), which sorts by user and then item."""
-        return self.user.codes.astype(np.int64) * len(self.item.ids) + self.item.codes
+        return paired(self.user.codes, len(self.item.ids), self.item.codes)
 
     def is_pair_in(self, other: Log) -> np.ndarray:
         """Which rows have a (user, item) that `other` has too."""

@@ -12,7 +12,7 @@ import pandas as pd
 
 from swar import _core
 from swar._data.attribute_table import NO_TABLES, SideTables
-from swar._data.ids import MISSING, Codes, IdColumn, Ids
+from swar._data.ids import MISSING, Codes, IdColumn, Ids, paired
 from swar._data.log import Log
 from swar._data.schema import Schema
 from swar._index.catalogue import Catalogue, attribute_counts
@@ -54,7 +54,7 @@ class Indexer:
         item_codes = np.argsort(-popularity, kind="stable").astype(np.int32)
         ranks = _inverse(item_codes)
 
-        keys, renumbering = _sorted_with_places(ranks[items] * np.int64(event_count) + events)
+        keys, renumbering = _sorted_with_places(paired(ranks[items], event_count, events))
         is_capped = histories is not whole
         histories = histories.relabelled(renumbering)
         user_codes = _user_order(histories, len(keys), layout)
@@ -73,7 +73,8 @@ class Indexer:
             traits, held = attribute_counts(tables.users, owners, len(user_codes))
             self._trait_rows = Rows(held.offsets, held.columns + np.int32(len(keys)))
             histories = histories.joined(self._trait_rows)
-            keys = np.append(keys, (item_count + np.arange(len(traits.values))) * event_count)
+            as_items = item_count + np.arange(len(traits.values))
+            keys = np.append(keys, paired(as_items, event_count, 0))
             _check_sizes(features=len(keys))
 
         takers = targets.transposed(item_count)
@@ -98,6 +99,9 @@ class Indexer:
             catalogue=catalogue,
             traits=traits,
         )
+
+    def is_of(self, log: Log, layout: Layout, tables: SideTables) -> bool:
+        return (self.log, self.layout, self.tables) == (log, layout, tables)
 
     def index(self, extras: Iterable[str]) -> Index:
         """The index with those of the named extras that it can have."""
@@ -234,7 +238,7 @@ def _number_features(log: Log) -> tuple[Codes, np.ndarray]:
     """Each row's feature, and each feature's key: item code × event count + event code."""
     if log.event is None:
         return log.item.codes, np.arange(len(log.item.ids))
-    keys = log.item.codes * np.int64(len(log.event.ids)) + log.event.codes
+    keys = paired(log.item.codes, len(log.event.ids), log.event.codes)
     features = IdColumn.encode(pd.Series(keys, copy=False), "feature")
     return features.codes, features.ids.values
 

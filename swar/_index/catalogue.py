@@ -9,7 +9,7 @@ import pandas as pd
 
 from swar._common.interrupts import interruptibly, stable_order
 from swar._data.attribute_table import AttributeTable
-from swar._data.ids import MISSING, Codes, Ids
+from swar._data.ids import MISSING, Codes, Ids, paired
 from swar._index.rows import Reals, Rows, tally
 
 MAX_BANDS = 10
@@ -69,10 +69,10 @@ def attribute_counts(table: AttributeTable, rows: Codes, count: int) -> tuple[Vo
     codes, texts = _with_bands(table)
     given = np.flatnonzero((codes != MISSING) & (table.weight > 0))
     given = given[stable_order(table.weight[given])]  # sums ignore the rows' order
-    keys = table.column.codes[given] * np.int64(len(texts)) + codes[given]
+    keys = paired(table.column.codes[given], len(texts), codes[given])
     attributes, keys = pd.factorize(keys, sort=True)
     columns, values = np.divmod(keys, max(len(texts), 1))
-    cells = rows[given] * np.int64(len(keys)) + attributes
+    cells = paired(rows[given], len(keys), attributes)
     cells, pairs = interruptibly(len(cells), np.unique, cells, return_inverse=True)
     owners, attributes = np.divmod(cells, max(len(keys), 1))
     weights = np.bincount(pairs, table.weight[given], len(cells)).astype(np.float64)
@@ -87,13 +87,12 @@ def _with_bands(table: AttributeTable) -> tuple[Codes, np.ndarray]:
     codes, texts = table.value.codes.copy(), table.value.ids.values.tolist()
     numeric = np.flatnonzero(~np.isnan(table.number))
     numeric = numeric[stable_order(table.column.codes[numeric])]
-    for entries in filter(
-        len, np.split(numeric, np.cumsum(np.bincount(table.column.codes[numeric])))
-    ):
+    by_column = np.split(numeric, np.cumsum(np.bincount(table.column.codes[numeric])))
+    for entries in filter(len, by_column):
         numbers = np.sort(table.number[entries])
         # Fewer bands in a small table, where each number would otherwise be alone in its own.
         count = min(MAX_BANDS, int(np.ceil(np.sqrt(len(numbers)))))
-        lows = np.unique(numbers[np.arange(count) * len(numbers) // count])
+        lows = np.unique(numbers[np.arange(count, dtype=np.int64) * len(numbers) // count])
         highs = np.append(numbers[numbers.searchsorted(lows[1:]) - 1], numbers[-1])
         codes[entries] = len(texts) + lows.searchsorted(table.number[entries], "right") - 1
         texts += [
