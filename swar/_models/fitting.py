@@ -289,9 +289,8 @@ class Fittable(Estimator, ABC):
         formula, layout = self._formula(log.schema), self._layout(log.schema)
         if formula.now < 0 and log.time is not None:
             check_now_is_in(log.time, formula.now, self.get_params()["now"])
-        parts = (log, layout, tables)
-        if indexer is None or (indexer.log, indexer.layout, indexer.tables) != parts:
-            indexer = Indexer(*parts)
+        if indexer is None or not indexer.is_of(log, layout, tables):
+            indexer = Indexer(log, layout, tables)
         index = indexer.index(formula.extras())
         scorer = self._scorer_type(Terms.of(index, formula))
         return Fitted(frozen_params(self), index, formula, scorer, indexer)

@@ -89,7 +89,7 @@ class Generation:
             path = current_generation(folder)
             try:
                 return cls.at(path)
-            except ValueError:
+            except (ValueError, PermissionError):  # Windows bars a file that is being removed
                 if current_generation(folder) == path:  # otherwise a build has just replaced it
                     raise
 
@@ -144,6 +144,11 @@ class MappedIndexer:
     @property
     def tables(self) -> SideTables:
         return self._generation.data[1]
+
+    def is_of(self, log: Log, layout: Layout, tables: SideTables) -> bool:
+        """Logs compare by identity, so one that is yet to be read is not read for this."""
+        is_read = "data" in vars(self._generation)
+        return is_read and (self.log, self.layout, self.tables) == (log, layout, tables)
 
     def index(self, extras: Iterable[str]) -> Index:
         names, held = Indexer.possible(extras, self._index.schema), self._index.extras

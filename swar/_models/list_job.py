@@ -15,7 +15,7 @@ from swar._common.part_folder import KEY_DIGITS, job_folder, part_path
 from swar._common.paths import PathLike
 from swar._index.rows import Rows
 from swar._models.fitting import Fittable, Fitted, fit_quietly, fitted_state, mapped_model
-from swar._models.index_folder import Generation
+from swar._models.index_folder import HEADER, Generation
 from swar._models.request import Asked, Request
 from swar._scoring.filters import Filters
 
@@ -44,7 +44,7 @@ class Job:
         model, source = self._kind(**self._params), self._source
         if not isinstance(source, Path):
             return fit_quietly(model, *source)
-        if not source.is_dir():
+        if not (source / HEADER).is_file():  # on Windows, mapped files keep an old folder there
             raise ValueError(
                 f"a worker cannot find {source}. Each needs the index at that path; if it has "
                 "been built again since it was loaded, load it again"

@@ -42,12 +42,12 @@ def load(path: PathLike) -> Recommender:
     RuleRecommender(adjustment=1)
     """
     if (folder := Path(path).expanduser()).is_dir():
-        return open_generation(Generation.current(folder.resolve()))
+        return _open_generation(Generation.current(folder.resolve()))
     with read_model(path, FORMAT) as stored:
         return fit_quietly(_unfitted(stored), stored_log(stored), stored_tables(stored))
 
 
-def open_generation(generation: Generation) -> Recommender:
+def _open_generation(generation: Generation) -> Recommender:
     if generation.arrays:
         return mapped_model(_unfitted(generation.options()), generation)
     folder = generation.path.parent

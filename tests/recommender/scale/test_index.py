@@ -1,5 +1,6 @@
 """An index on disk answers as the fitted model does."""
 
+import os
 import pickle
 from pathlib import Path
 
@@ -124,12 +125,20 @@ def test_what_needs_the_log_works_in_memory_and_leaves_the_index_alone():
     assert "4" not in set(swar.load("shop").recommend().user)
 
 
+def test_a_fit_on_another_log_does_not_read_the_indexs_own(monkeypatch):
+    swar.RuleRecommender(adjustment=1).fit(EVENTS).save_index("shop")
+    monkeypatch.delattr(index_folder, "read_model")
+    expected = swar.RuleRecommender(adjustment=1).fit(EVENTS[:700]).recommend()
+    assert_frame_equal(swar.load("shop").fit(EVENTS[:700]).recommend(), expected)
+
+
 def test_a_reader_keeps_its_answers_when_the_index_is_replaced():
     old = swar.RuleRecommender().fit(EVENTS[:700])
     old.save_index("shop")
     reader = swar.load("shop")
     swar.build_index(write_folder(), "shop")
-    assert len(list(Path("shop").glob("generation-*"))) == 1
+    assert len(list(Path("shop").glob("generation-*/header.json"))) == 1
+    assert len(list(Path("shop").glob("generation-*"))) == 1 or os.name == "nt"  # still mapped
     assert_frame_equal(reader.recommend(), old.recommend())
     reader.save("old.swar")
     assert_frame_equal(swar.load("old.swar").recommend(), old.recommend())

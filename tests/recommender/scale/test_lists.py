@@ -93,8 +93,12 @@ def test_another_jobs_folder_is_refused_or_replaced_whole(model):
         model.write_recommendations("events", overwrite=True)
 
 
-def test_a_worker_that_lacks_the_index_says_so(model, client):
+@pytest.mark.parametrize("is_left", [False, True])
+def test_a_worker_that_lacks_the_index_says_so(model, client, is_left):
+    [old] = Path("shop").glob("generation-*")
     swar.build_index("events", "shop")
+    if is_left:  # as on Windows, which cannot remove the mapped files
+        old.mkdir(exist_ok=True)
     with pytest.raises(ValueError, match=r"cannot find .*load it again"):
         model.write_recommendations("lists", client=client)
 
