@@ -1,4 +1,5 @@
 import datetime
+import errno
 import gzip
 import json
 import re
@@ -295,3 +296,26 @@ def test_an_option_that_cannot_apply_is_refused(tmp_path):
 def test_too_many_columns_are_refused(saved):
     with pytest.raises(ValueError, match="limit is 10,000"):
         read_table(saved(",".join(f"c{n}" for n in range(10_001))))
+
+
+def test_an_error_names_no_temporary_copy(saved, tmp_path, monkeypatch):
+    (tmp_path / "real").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", "real")  # not its full name, as with a Mac's /var
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match='in file "the file"'):
+        read_table(saved('{"a": 1}\n{x', "my rows.json"))
+
+
+def test_a_copy_that_cannot_be_removed_does_not_hide_the_interrupt(saved, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def refuse(*_, **__):
+        raise OSError(errno.EBUSY, "in use")
+
+    path = saved("title\na,b\n1,2\n")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("tempfile.tempdir", str(tmp_path))
+        patch.setattr("swar._core.drain_columns", interrupt)
+        patch.setattr("os.unlink", refuse)
+        read_table(path)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -55,8 +56,11 @@ def read_table(
     for option in Delimited.options:
         if option not in reader.options and getattr(notation, option) != getattr(Notation, option):
             raise ValueError(f"the {option} option does not apply to a {suffix} file")
-    with cleanup_before_exit(), TemporaryDirectory(prefix="swar-") as folder:
-        source = reader(path, notation, Path(folder), keep_empty, more)
+    # After Ctrl-C DuckDB may still hold a copy open, and Windows then refuses to remove it.
+    scratch = partial(TemporaryDirectory, prefix="swar-", ignore_cleanup_errors=True)
+    with cleanup_before_exit(), scratch() as temporary:
+        folder = Path(temporary).resolve()  # as DuckDB's messages spell it
+        source = reader(path, notation, folder, keep_empty, more)
         try:
             source.open([*(name for name, _ in columns), *optional] if notation.header else [])
             if not 0 < (width := len(source.names)) <= MAX_COLUMNS:
@@ -71,7 +75,7 @@ def read_table(
             for at, value in enumerate(keys.values(), width):
                 table.read[at] = Cells([value][: len(table)], np.zeros(len(table), np.int32))
         except DatabaseError as error:
-            cause = re.sub(rf"{re.escape(folder)}\S*\.copy", "the file", str(error))
+            cause = re.sub(rf"{re.escape(str(folder))}.\w+\.copy", "the file", str(error))
             raise ValueError(f"cannot read {name}: {cause}") from error
     return table
 

@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -24,7 +24,8 @@ Paths = PathLike | Sequence[PathLike]
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + JSON_SUFFIXES + EXCEL_SUFFIXES
-HIDDEN = (".", "_")  # such as _SUCCESS, and Spark's _temporary
+HIDDEN = (".", "_", "~$")  # such as _SUCCESS, Spark's _temporary, and Excel's mark of an open file
+SYSTEM_FILES = ("desktop.ini", "thumbs.db")
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -73,8 +74,9 @@ def _parts_at(path: Path) -> list[Part]:
 
 
 def _files_in(folder: Path, above: list[Path]) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(HIDDEN) and not (path.is_dir() and "=" in path.name):
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):  # Windows would ignore case
+        is_hidden = path.name.startswith(HIDDEN) or path.name.lower() in SYSTEM_FILES
+        if is_hidden and not (path.is_dir() and "=" in path.name):
             continue
         if not path.is_dir():
             yield path
@@ -134,7 +136,7 @@ class JoinedColumn:
             return Cells(*self._texts.finish())
         dtypes, sizes = zip(*self._runs, strict=True)
         values = self._values.view(np.result_type(*dtypes))
-        for dtype, run in zip(dtypes, np.split(values, np.cumsum(sizes)), strict=False):
+        for dtype, run in zip(dtypes, np.split(values, [*accumulate(sizes)]), strict=False):
             if dtype != values.dtype:  # whole numbers among fractions
                 run[:] = run.view(dtype)
         return values

@@ -95,11 +95,10 @@ class Source:
 
     def copied(self, original: Path, skip: int = 0, stand_in: str = "\n") -> Path:
         """As UTF-8 with one kind of line end. Stand-ins keep DuckDB's line numbers true."""
-        copy = self.folder / f"{original.name[-50:]}.copy"
+        is_given = original == self.path
+        copy = self.folder / ("first.copy" if is_given else "second.copy")
         with (
-            open_text(
-                original, self.notation.encoding if original == self.path else None
-            ) as source,
+            open_text(original, self.notation.encoding if is_given else None) as source,
             copy.open("w", encoding="utf-8", newline="") as target,
         ):
             target.writelines(stand_in for _ in islice(source, skip))

@@ -1,5 +1,6 @@
 """A log in many files."""
 
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,7 @@ def write(files):
 
 
 def test_keys_below_the_folder_are_columns_and_those_above_are_not():
-    folder = write_folder("time=7/[a]*")
+    folder = write_folder("time=7/[a]" + "*" * (os.name != "nt"))
     found = swar.read_log(folder, **COLUMNS).to_frame()
     ordered = [f[sorted(f)].sort_values(sorted(f), ignore_index=True) for f in (found, EVENTS)]
     assert_frame_equal(*ordered, check_dtype=False)
@@ -52,6 +53,13 @@ def test_each_file_has_its_own_format_header_and_types():
     found = rows(["empty.csv", "c.parquet", "b.parquet", "a.csv"], time="time")
     assert found == [["7", "5", 3], ["7", "caf\u00e9", 2], ["007", "caf\u00e9", 1.5]]
     assert rows(["empty.csv", Path("a.csv")], time="user") == [["007", "caf\u00e9", 7]]
+
+
+def test_what_windows_a_mac_and_excel_leave_in_a_folder_is_passed_over():
+    litter = ["desktop.ini", "Thumbs.db", ".DS_Store", "._a.csv", "~$a.xlsx", "__MACOSX/a.csv"]
+    write({f"log/{name}": "x" for name in litter})
+    write({"log/a.csv": "user,item\n1,a\n", "log/B.csv": "user,item\n2,b\n"})
+    assert rows("log") == [["2", "b"], ["1", "a"]]
 
 
 def test_marks_of_a_job_are_passed_over_and_other_files_are_named():
