@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import subprocess
 import sys
 from argparse import Namespace
 from contextlib import closing
@@ -210,7 +211,12 @@ def tune(args: Namespace) -> None:
         f"of {len(scores):,} trials",
         file=sys.stderr,
     )
-    print(shlex.join(_as_flags(model.get_params())))
+    print(command_line(_as_flags(model.get_params())))
+
+
+def command_line(words: list[str], platform: str = sys.platform) -> str:
+    """To paste into a shell. Windows' cmd takes single quotes for text."""
+    return subprocess.list2cmdline(words) if platform == "win32" else shlex.join(words)
 
 
 def _as_flags(options: dict[str, Any]) -> list[str]:

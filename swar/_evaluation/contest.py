@@ -139,7 +139,7 @@ def summary(verdicts: list[Verdict], metrics: list[Metric]) -> dict[str, float]:
     def mean(metric: Metric) -> float:
         if metric.is_per_user:
             return float(by_user(verdicts, metric).mean())
-        return float(np.mean([metric.overall(verdict.hits) for verdict in verdicts]))
+        return float(np.mean([metric.coverage(verdict.hits) for verdict in verdicts]))
 
     return {metric.name: mean(metric) for metric in metrics} | {
         "users": sum(len(verdict.users) for verdict in verdicts),

@@ -109,9 +109,7 @@ class Metric:
             return hits.of_lists[self]
         return USER_METRICS[self.kind](hits.within(self.k), self.k)
 
-    def overall(self, hits: Hits) -> float:
-        if self.is_per_user:
-            return float(self.by_user(hits).mean())
+    def coverage(self, hits: Hits) -> float:
         return float(np.count_nonzero(hits.best_ranks <= self.k) / max(1, len(hits.best_ranks)))
 
 

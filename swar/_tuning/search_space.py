@@ -16,7 +16,7 @@ from swar._models.rule_recommender import MAX_POWER
 
 MAX_WEIGHTED_EVENTS = 8  # the commonest types; the others keep the weight 1
 MICROSECONDS_A_DAY = 86_400e6
-MIN_BASKET_SIZE = 3  # between baskets so large, a sequence costs much and was found to gain little
+MIN_BASKET_SIZE = 3  # between baskets so large, a sequence costs much and gains little
 MAX_CROWD = 1000  # crowding_penalty walks each voter's items twice more, and more gain nothing
 CROWDING_SAMPLE = 64  # during the search; its last trials try others
 

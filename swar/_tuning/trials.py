@@ -59,7 +59,9 @@ class Trials:
         ]
         self._judges = [
             [Judge(each.test, None, each.items, exclude_seen, each.recent) for each in stage]
-            for stage in zip(*(_halves(fold) if screens else [fold] for fold in folds), strict=True)
+            for stage in zip(
+                *(_screen_and_rest(fold) if screens else [fold] for fold in folds), strict=True
+            )
         ]
         self._best_on_screen = np.empty(0)
         self._contenders: dict[int, Contender] = {}  # by trial
@@ -125,7 +127,7 @@ class Trials:
         return np.concatenate([self._metric.by_user(each) for each in hits])
 
 
-def _halves(fold: Fold) -> list[Fold]:
+def _screen_and_rest(fold: Fold) -> list[Fold]:
     is_screened = fold.test.user.codes % SCREENED_SHARE == 0
     return [fold.of_users(is_screened), fold.of_users(~is_screened)]
 

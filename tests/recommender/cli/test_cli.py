@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 import swar
 from recommender.naive import simulated_log
 from swar._cli import main
+from swar._cli.commands import command_line
 
 LOG = "log.csv --event-col event --time-col time"
 SHOP = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,CustomerID
@@ -305,3 +306,9 @@ def test_a_scheduler_gives_the_local_result(run):
             tasks = cluster.scheduler.n_tasks
             assert run(f"{command} --scheduler {cluster.scheduler_address}").out == run(command).out
             assert cluster.scheduler.n_tasks > tasks
+
+
+def test_tuned_flags_are_quoted_for_the_systems_shell():
+    words = ["--trend-half-life", "14 days"]
+    assert command_line(words, "linux") == "--trend-half-life '14 days'"
+    assert command_line(words, "win32") == '--trend-half-life "14 days"'
