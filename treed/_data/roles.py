@@ -12,17 +12,11 @@ from swar._common.frames import SAVED_INDEX, lookalikes
 from swar._common.parallel import Control, map_tasks
 from swar._common.warning import warn
 from treed._arrays import MAX_COEFFICIENTS, MAX_COLUMNS
+from treed._data.binning import learn_categorical, learn_numeric, with_limits
 from treed._data.collinearity import collinear_groups
 from treed._data.columns import Columns
 from treed._data.design import Design, Limits, Values, read_offset, read_trials
-from treed._data.features import (
-    CategoricalFeature,
-    ColumnFeature,
-    NumericFeature,
-    learn_categorical,
-    learn_numeric,
-    with_limits,
-)
+from treed._data.features import CategoricalFeature, ColumnFeature, NumericFeature
 from treed._data.missed import warn_of_missed
 from treed._data.response import Response
 from treed._data.selection import choose_regressors

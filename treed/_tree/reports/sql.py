@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from treed._arrays import LARGEST_LOG_OFFSET, MAX_CLASSES, Floats
-from treed._data.features import CategoricalFeature, NumericFeature, shortest_decimal
+from treed._data.binning import shortest_decimal
+from treed._data.features import CategoricalFeature, NumericFeature
 from treed._reports.sql import Bounded, Sql, any_of, bracketed, case, chain, double, finished
 from treed._tree.fitted.nodes import Condition, Node, linked_nodes
 from treed._tree.fitted.sampled import SampledTrees
