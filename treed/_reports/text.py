@@ -25,8 +25,7 @@ class Laid(str):
 
 
 class Section(Laid):
-    heading: str
-    note: str
+    caution: str  # what a reviewer's page says of it among its warnings, if anything
 
 
 class Summary(str):
@@ -127,13 +126,13 @@ def effect_texts(schema: Schema, effects: Floats) -> list[str]:
     return _ratios(effects) if schema.link.is_exponent else list(map(figure, effects))
 
 
-def section(title: str, body: str, note: str = "") -> Section:
+def section(title: str, body: str, note: str = "", *, caution: str = "") -> Section:
     title = shortened(title, 2 * WIDTH)
     lines = [title, "-" * len(title), body, textwrap.fill(printable(note), WIDTH)]
     whole = Section("\n".join(filter(None, lines)))
     parts = [_as_html(body), remark(note)] if body else [tag("p", note)]
     whole.element = tag("div", tag("h4", title), *parts[: 1 + bool(note)])
-    whole.heading, whole.note = title, note
+    whole.caution = caution
     return whole
 
 
@@ -166,8 +165,11 @@ def model_section(title: str, schema: Schema, facts: dict[str, str | None]) -> s
         " and ".join(shortened(design.names[at], LONGEST_TERM) for at in group)
         for group in design.collinear
     )
-    note = design.collinear and (
+    note = (
         f"These columns are collinear: {'; '.join(sets)}. The fit cannot tell their effects apart "
         "and shares them out, so read them together, or drop one of each set."
+        if design.collinear
+        else ""
     )
-    return section(f"{title} of {schema.response_name}", laid(lines, facts_grid(given)), note or "")
+    body = laid(lines, facts_grid(given))
+    return section(f"{title} of {schema.response_name}", body, note, caution=note)

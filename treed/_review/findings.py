@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +19,6 @@ from treed._review.scores import GLM_ROWS, by_one_mean, by_own_glms, gain, train
 from treed._sum.fitted.model import FittedSum
 
 CLEAR_Z = 3
-WARNING_TITLE = re.compile(r"\s*(warning|caution)", re.IGNORECASE)
-RIVAL_TITLE = "Another tree"
 
 
 @dataclass(frozen=True)
@@ -81,15 +78,7 @@ def find(
 
 
 def summary_warnings(summary: Summary) -> list[str]:
-    """The note of its opening, any section that is headed as a warning, and any rival tree."""
-    opening, *others = (each for each in summary.sections if isinstance(each, Section))
-    bodies = (each.split("\n", 2)[-1] for each in others if WARNING_TITLE.match(each.heading))
-    rivals = (
-        f"{each.heading}; the summary below shows where the two differ"
-        for each in others
-        if each.heading.startswith(RIVAL_TITLE)
-    )
-    return [" ".join(text.split()) for text in (opening.note, *bodies, *rivals) if text]
+    return [each.caution for each in summary.sections if isinstance(each, Section) and each.caution]
 
 
 def row_warnings(found: Findings, outputs: list[int]) -> Iterator[str]:

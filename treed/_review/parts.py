@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -12,16 +12,16 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from swar._common.html_page import Content, tag
-from swar._common.plotting import axes, inline_svg
 from treed._arrays import Floats
 from treed._data.columns import Columns
 from treed._data.schema import Schema
 from treed._reports.diagnostics import Diagnostics, verdict
 from treed._reports.grids import grid, remark
 from treed._reports.history import ChainHistory
-from treed._reports.text import LONGEST_TERM, counted, figure, response_name, shortened
+from treed._reports.text import counted, figure, shortened
 from treed._review.findings import Findings
 from treed._review.groups import NORMAL_95, Comparison, Groups, all_rows, by_column, compare
+from treed._review.layout import SMALL, WIDE, by_class, count_open, gallery, scrolling, side_by_side
 from treed._review.plots import (
     COLUMN_BINS,
     LIFT_BINS,
@@ -41,15 +41,11 @@ from treed._tree.reports.outline import LONGEST_CONDITION
 from treed._tree.reports.summary import variable_use
 from treed._tree.tree import Tree
 
-SMALL, WIDE = (4.6, 3.4), (6.4, 3.9)  # inches
-REMS_AN_INCH = 4.4  # the least that a plot is shrunk to
 PICTURE_ZOOM = 1.25
-OPEN_PLOTS, MOST_TERMS, MOST_FEATURES = 9, 24, 36  # shared among the classes
+MOST_TERMS, MOST_FEATURES = 24, 36  # shared among the classes
 MOST_LEAVES_SHOWN = 30  # with more, the effects and the table start folded
 MOST_LEAVES_BESIDE = 12
 TERMS_SHOWN = 10
-
-Draw = Callable[[Any], Any]  # takes the Axes
 
 
 def is_average(model: Model) -> bool:
@@ -87,13 +83,13 @@ def cards(fitted: Any, tree: Tree | None, found: Findings | None, outputs: list[
 
 
 def tree_part(tree: Tree) -> list[Element]:
-    fitted, picture = tree.__fitted__(), _figure(inline_svg(tree.plot), PICTURE_ZOOM)
+    fitted, picture = tree.__fitted__(), scrolling(tree.plot, PICTURE_ZOOM)
     note = "Sizes and responses are those of training."
     if tree.n_leaves > MOST_LEAVES_SHOWN:
         note += " For a tree that is small enough to present, see max_leaves or frontier()."
     if not fitted.design.terms:
         return [remark(note), picture]
-    effects = _figure(inline_svg(partial(plot_t_statistics, tree, max_terms=TERMS_SHOWN)), 1)
+    effects = scrolling(partial(plot_t_statistics, tree, max_terms=TERMS_SHOWN), 1)
     about = "Each leaf has its own regression. Its t statistics take the tree as given."
     if len(fitted.labels) > 2:
         about += f" Each class is compared with the first, {fitted.labels[0]}."
@@ -117,11 +113,11 @@ def terms_part(fitted: FittedSum, outputs: list[int]) -> list[Element]:
             partial(draw_term, fitted, find_term(fitted, features), is_ratio, place)
             for features in own.features
         ]
-        return _gallery(draws, len(outputs), "term", MOST_TERMS)
+        return gallery(draws, len(outputs), "term", MOST_TERMS)
 
     note = f"The terms {'multiply' if is_ratio else 'add up'}." if fitted.is_tabled else ""
     note += " The most important come first. Bands hold 90% of the draws; grey is training weight."
-    return [remark(note), *_by_class(fitted, outputs, plots)]
+    return [remark(note), *by_class(fitted, outputs, plots)]
 
 
 def leaves_part(found: Findings, tree: Tree, outputs: list[int]) -> list[Element]:
@@ -140,7 +136,7 @@ def leaves_part(found: Findings, tree: Tree, outputs: list[int]) -> list[Element
             for text, z in zip(contrasts, own.z, strict=True)
         ]
         is_large = tree.n_leaves > MOST_LEAVES_BESIDE
-        plot = _plots(
+        plot = side_by_side(
             [partial(draw_actual_expected, rows, output, leaves)], WIDE if is_large else SMALL
         )
         both = plot, _folded_if_large(tree, "The table", grid(columns, ["rule"]))
@@ -150,7 +146,7 @@ def leaves_part(found: Findings, tree: Tree, outputs: list[int]) -> list[Element
         "If the tree is right, the actual response is within the 95% range in about 19 leaves of "
         f"20; the others are marked in the table. Grey bars show the share of the {rows.unit}."
     )
-    return [remark(note), *_by_class(rows.schema, outputs, table)]
+    return [remark(note), *by_class(rows.schema, outputs, table)]
 
 
 def gain_part(model: Model, found: Findings) -> list[Element]:
@@ -188,13 +184,13 @@ def gain_part(model: Model, found: Findings) -> list[Element]:
 def calibration_part(rows: Rows, outputs: list[int]) -> list[Element]:
     def plots(output: int) -> list[Element]:
         draws = (partial(draw, rows, output, LIFT_BINS) for draw in (draw_calibration, draw_lift))
-        return [_plots(draws, WIDE)]
+        return [side_by_side(draws, WIDE)]
 
     note = (
         "Both put the rows in bins by their prediction. Dots near the diagonal mean that "
         "predictions can be taken at face value; steep bars, that they tell high from low."
     )
-    return [remark(note), *_by_class(rows.schema, outputs, plots)]
+    return [remark(note), *by_class(rows.schema, outputs, plots)]
 
 
 def features_part(rows: Rows, outputs: list[int]) -> list[Element]:
@@ -212,17 +208,17 @@ def features_part(rows: Rows, outputs: list[int]) -> list[Element]:
     for column in ranked:
         own = groups(column)
         misfits[column] = {output: compare(rows, output, own).misfit for output in outputs}
-    n_first = 2 * _n_open(len(outputs)) // 3
+    n_first = 2 * count_open(len(outputs)) // 3
 
     def plots(output: int) -> list[Element]:
         others = sorted(ranked[n_first:], key=lambda column: -misfits[column][output])
         draws = [partial(draw, output, column) for column in (*ranked[:n_first], *others)]
-        return _gallery(draws, len(outputs), "feature", MOST_FEATURES)
+        return gallery(draws, len(outputs), "feature", MOST_FEATURES)
 
     note = "A run of dots outside the range is a pattern that the model misses."
     if len(ranked) > n_first:
         note += f" After the {n_first} most used features come the others, the worst fitted first."
-    return [remark(note), *_by_class(rows.schema, outputs, plots)]
+    return [remark(note), *by_class(rows.schema, outputs, plots)]
 
 
 def chains_part(history: ChainHistory[Any]) -> list[Element]:
@@ -233,7 +229,7 @@ def chains_part(history: ChainHistory[Any]) -> list[Element]:
         "effective draws": _figures(table.ess),
     }
     traces = (partial(draw_traces, history, is_size) for is_size in (False, True))
-    return [tag("p", verdict(history)), grid(columns, ["quantity"]), _plots(traces, WIDE)]
+    return [tag("p", verdict(history)), grid(columns, ["quantity"]), side_by_side(traces, WIDE)]
 
 
 def _by_importance(fitted: Any) -> list[int]:
@@ -282,48 +278,6 @@ def _compared(schema: Schema, found: Comparison) -> dict[str, list[str]]:
         return columns | {"actual − expected": _alike(actual - expected, scale)}
     with np.errstate(all="ignore"):
         return columns | {"actual / expected": _alike(actual / expected, np.array([10.0]))}
-
-
-def _figure(svg: Element, zoom: float) -> Element:
-    """It shrinks with the page until its text would be too small, and then scrolls."""
-    points = float(svg.attrib["width"].removesuffix("pt"))
-    svg.set("style", f"width: {zoom * points:.0f}pt; min-width: {0.8 * points:.0f}pt")
-    return tag("figure", svg, class_="scroll")
-
-
-def _plots(draws: Iterable[Draw], size: tuple[float, float]) -> Element:
-    def one(draw: Draw) -> Element:
-        return tag("figure", inline_svg(lambda: draw(axes(None, size))))
-
-    least = f"--least: {REMS_AN_INCH * size[0]:.0f}rem"
-    return tag("div", *map(one, draws), class_="plots", style=least)
-
-
-def _n_open(n_classes: int) -> int:
-    return OPEN_PLOTS if n_classes == 1 else OPEN_PLOTS // 3
-
-
-def _gallery(draws: list[Any], n_classes: int, noun: str, most: int) -> list[Element]:
-    """The first plots, then more in a fold, then the count of the rest."""
-    n_open, n_shown = _n_open(n_classes), most // n_classes
-    shown = [_plots(draws[:n_open], SMALL)]
-    if folded := draws[n_open:n_shown]:
-        title = tag("summary", counted(len(folded), f"more {noun}"))
-        shown.append(tag("details", title, _plots(folded, SMALL)))
-    if rest := draws[n_shown:]:
-        shown.append(remark(f"Not shown: {counted(len(rest), f'more {noun}')}."))
-    return shown
-
-
-def _by_class(
-    schema: Schema, outputs: list[int], part: Callable[[int], list[Element]]
-) -> list[Element]:
-    if len(schema.labels) <= 2:
-        return part(outputs[0])
-    titles = (shortened(response_name(schema, output), 2 * LONGEST_TERM) for output in outputs)
-    return [
-        tag("div", tag("h3", title), *part(at)) for title, at in zip(titles, outputs, strict=True)
-    ]
 
 
 def _folded_if_large(tree: Tree, title: str, content: Content) -> Element:

@@ -17,7 +17,6 @@ from sklearn.metrics import log_loss, mean_tweedie_deviance, roc_auc_score
 import treed
 from swar._common.warning import warn
 from treed._cli import main
-from treed._reports.text import section, summary_of
 from treed._review.findings import find, summary_warnings
 from treed._review.scores import gain, mean_deviance
 from trees.review.simulated import tree_and_sum
@@ -39,7 +38,7 @@ def in_a_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_plots(monkeypatch):
     """They take nearly all of the time."""
-    monkeypatch.setattr("treed._review.parts.inline_svg", lambda _: Element("svg", width="9pt"))
+    monkeypatch.setattr("treed._review.layout.inline_svg", lambda _: Element("svg", width="9pt"))
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +168,7 @@ def test_the_glm_of_a_sum_of_amounts_has_its_family(family, power):
     assert mean_deviance(own) == pytest.approx(loss, rel=0.002)
 
 
-def test_warnings_of_the_summary_of_prediction_and_of_the_rows(no_plots, monkeypatch):
+def test_warnings_of_prediction_and_of_the_rows(no_plots, monkeypatch):
     model, X, y = fitted("gaussian")
     predict = type(model).predict
     monkeypatch.setattr(type(model), "predict", lambda *args: warn("odd rows") or predict(*args))
@@ -182,16 +181,14 @@ def test_warnings_of_the_summary_of_prediction_and_of_the_rows(no_plots, monkeyp
         assert "Odd rows." in reported(model, X[1:], y[1:])
         assert not re.search("as many rows|Overall|worse than", page_text())
         assert "worse than the baseline" in reported(model.frontier()[1], X, y, baseline=model)
-    sections = (
-        section("Model", "facts", "First."),
-        section("Tree", "a", "b"),
-        section("Warnings", "Next."),
-    )
-    assert summary_warnings(summary_of(sections)) == ["First.", "Next."]
-    [rival] = summary_warnings(
-        summary_of([section("Model", "a"), section("Another tree is near", "b")])
-    )
-    assert rival.startswith("Another tree is near; the summary")
+
+
+def test_collinear_columns_are_among_the_warnings(no_plots):
+    X, y = table("gaussian")
+    assert summary_warnings(estimator("gaussian", max_depth=0).fit(X, y).summary()) == []
+    X["twice"] = 2 * X.b
+    text = reported(estimator("gaussian", max_depth=0).fit(X, y), X, y)
+    assert "These columns are collinear: b and twice." in text[: text.index("The tree\nSizes")]
 
 
 @pytest.mark.parametrize("kind", ["negative_binomial", "multinomial", "class_shares"])

@@ -120,7 +120,9 @@ def _rival(sampled: SampledTrees) -> str:
     ]
     if n_shared := sizes[best] - len(rival.missing_leaves):
         note += f" They have {counted(n_shared, 'leaf', 'leaves')} in common, or nearly."
-    return section("Another tree is about as probable", "\n".join(lines), note)
+    title = "Another tree is about as probable"
+    caution = f"{title}; the summary below shows where the two differ"
+    return section(title, "\n".join(lines), note, caution=caution)
 
 
 def _leaf_lines(sampled: SampledTrees, tree: int, leaves: np.ndarray) -> list[str]:
