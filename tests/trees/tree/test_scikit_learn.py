@@ -11,16 +11,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from trees.simulated import estimator, features, predictor, table
 
 SHORT = {"n_chains": 1, "n_steps": 20, "n_draws": 2}
-RANDOM_SEARCH = {
-    "check_sample_weight_equivalence_on_dense_data": "a random search takes another path"
-}
 
 
 @pytest.mark.filterwarnings("ignore:the response 'y' holds")
-@parametrize_with_checks(
-    [estimator(kind, **SHORT) for kind in ("gaussian", "poisson", "binomial")],
-    expected_failed_checks=lambda _: RANDOM_SEARCH,
-)
+@parametrize_with_checks([estimator(kind, **SHORT) for kind in ("gaussian", "poisson", "binomial")])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
