@@ -169,10 +169,8 @@ def _feature(table: Table, name: str, args: Namespace) -> Any:
         return _with_truth_values(text)
     try:
         column = _inferred(table, name)
-    except ValueError:
-        if not _holds_dates(
-            table.text(name, exact=False)
-        ):  # 31.01.2024 looks like a number at first
+    except ValueError:  # 31.01.2024 looks like a number at first
+        if not _holds_dates(table.text(name, exact=False)):
             raise
     else:
         if not (isinstance(column, pd.Categorical) and _holds_dates(column)):

@@ -50,10 +50,8 @@ def _groups(design: Design, values: Values, weights: Floats) -> list[list[int]]:
     owners = np.repeat(np.arange(len(n_terms)), n_terms)[varies]
     by_column = np.zeros((len(n_terms),) * 2, dtype=bool)
     by_column[*owners[np.array(linked.nonzero())]] = True
-    labels, columns = (
-        connected_components(by_column, directed=False)[1],
-        np.array(design.regress_on),
-    )
+    labels = connected_components(by_column, directed=False)[1]
+    columns = np.array(design.regress_on)
     return [columns[labels == label].tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 

@@ -1,1 +1,1 @@
-"""What every estimator shares: options, the fit's steps, prediction methods and the lift chart."""
+"""What every estimator shares: options, the steps of a fit, and the methods that predict."""

@@ -35,7 +35,7 @@ def check_family(options: dict[str, Any]) -> Family:
             "family='binomial' needs trials, the column that says out of how many. For one yes or "
             "no in each row, use a classifier"
         )
-    Tweedie(options["variance_power"])
+    Tweedie(options["variance_power"])  # which checks it
     return family
 
 

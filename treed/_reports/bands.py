@@ -20,6 +20,7 @@ from treed._reports.text import number_text, time_text
 MISSING = "missing"
 INTERVAL = re.compile(r"\(([^,]+),([^,]+)[\])]")
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
+NUMBER_WORDS = {"True": "true", "False": "false", "inf": "Infinity", "-inf": "-Infinity"}  # in JSON
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,6 @@ class Band:
             if self.is_time and math.isfinite(bound)
             else number_text(bound)
         )
-
-
-NUMBER_WORDS = {"True": "true", "False": "false", "inf": "Infinity", "-inf": "-Infinity"}
 
 
 def band_of(feature: ColumnFeature, codes: Iterable[int]) -> Band:

@@ -200,10 +200,8 @@ class SumEstimator(Estimator[FittedSum]):
         -------
         matplotlib Figure
         """
-        fitted, max_terms = (
-            self.__fitted__(),
-            check_int("max_terms", max_terms, minimum=1, maximum=100),
-        )
+        fitted = self.__fitted__()
+        max_terms = check_int("max_terms", max_terms, minimum=1, maximum=100)
         return draw_terms(
             fitted, max_terms, fitted.check_exponentiate(exponentiate), output_of(fitted, of_class)
         )

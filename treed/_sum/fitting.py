@@ -64,12 +64,8 @@ def fit_sum(settings: SumSettings, options: dict[str, Any], training: Training) 
     family = fitted.family
     if settings.dispersion is None and family.has_tail:
         rows = evenly_spaced(len(fits), TAIL_ROWS)
-        y, weights, mean = (
-            response.values[rows],
-            response.weights[rows],
-            np.exp(fits[rows, 0] + shift),
-        )
-        family = family.with_tail(y, weights, mean, fitted.dispersion)
+        y, weights = response.values[rows], response.weights[rows]
+        family = family.with_tail(y, weights, np.exp(fits[rows, 0] + shift), fitted.dispersion)
     fitted = fitted.calibrated(shift, response.deviance(fits + shift, fitted.dispersion), family)
     if not np.isfinite(
         [fitted.deviance, fitted.dispersion, *fitted.history.traces.log_likelihood.flat]

@@ -135,10 +135,8 @@ class Decomposition:
         having = [rows[starts[variable] : starts[variable + 1]] for variable in variables]
         if len(variables) == 1:
             return self._sum_along(having[0], variables[0], None)
-        leaves, (first, second) = (
-            np.intersect1d(having[0], having[1], assume_unique=True),
-            variables,
-        )
+        first, second = variables
+        leaves = np.intersect1d(having[0], having[1], assume_unique=True)
         is_turned = self._firsts[leaves] == first
         turned = self._sum_along(leaves[is_turned], first, second).swapaxes(1, 2)
         return self._sum_along(leaves[~is_turned], second, first) + turned

@@ -31,9 +31,7 @@ class Axis:
         return np.split(self.order, self.starts[1:])
 
     def band_by_code(self) -> NDArray[np.intp]:
-        return (np.searchsorted(self.starts, np.arange(len(self.order)), side="right") - 1)[
-            np.argsort(self.order)
-        ]
+        return np.searchsorted(self.starts, np.argsort(self.order), side="right") - 1
 
 
 class BandedTerm:
@@ -86,9 +84,8 @@ class BandedTerm:
             low, middle, high = (
                 running[:, ends] for ends in (edges[band - 1], places, edges[band])
             )
-            gains = (_fit(middle - low) + _fit(high - middle) - _fit(high - low)).sum(
-                axis=1
-            ) * axis.appeal
+            by_band = _fit(middle - low) + _fit(high - middle) - _fit(high - low)
+            gains = by_band.sum(axis=1) * axis.appeal
             gains[np.array(axis.starts[1:], dtype=np.intp) - 1] = 0
             if len(across) == 1 and not self.is_used and len(axis.starts) > 1:
                 # Missing values have their band from the start, and may be the whole of the effect.

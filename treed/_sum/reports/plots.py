@@ -67,16 +67,12 @@ def draw_term(
 
 
 def _effect_name(fitted: FittedSum, exponentiate: bool, output: int) -> str:
-    name = (
-        fitted.link.effect
-        if exponentiate or not fitted.link.is_exponent
-        else f"log {fitted.link.effect}"
-    )
-    return (
-        name
-        if fitted.n_outputs == 1
-        else f"{name}, {shortened(str(fitted.labels[output]), LONGEST_LABEL)}"
-    )
+    name = fitted.link.effect
+    if fitted.link.is_exponent and not exponentiate:
+        name = f"log {name}"
+    if fitted.n_outputs == 1:
+        return name
+    return f"{name}, {shortened(str(fitted.labels[output]), LONGEST_LABEL)}"
 
 
 def _code_labels(fitted: FittedSum, variable: int) -> list[str]:
@@ -89,13 +85,9 @@ def _code_labels(fitted: FittedSum, variable: int) -> list[str]:
             return literal(shortened(str(value), LONGEST_LABEL))
         if feature.is_time:
             return str(value.astype("datetime64[D]"))
-        return (
-            str(bool(value))
-            if feature.is_truth
-            else f"{value:,.0f}"
-            if abs(value) >= 100
-            else figure(value)
-        )
+        if feature.is_truth:
+            return str(bool(value))
+        return f"{value:,.0f}" if abs(value) >= 100 else figure(value)
 
     return list(map(label, code_values(fitted, variable)))
 

@@ -94,10 +94,8 @@ class SumPilot:
         return self._seeds.spawn(1)[0].generate_state(count, np.uint64).tolist()
 
     def _regroup(self, groupings: list[Variables], variances: Floats) -> None:
-        old, self.target = (
-            self.target,
-            replace(self.target, groupings=groupings, effect_variances=variances),
-        )
+        old = self.target
+        self.target = replace(old, groupings=groupings, effect_variances=variances)
         self.states = [state.moved(old, self.target) for state in self.states]
 
     def _effect_variances(self, evidence: Floats) -> Floats:

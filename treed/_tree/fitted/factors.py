@@ -24,9 +24,8 @@ def to_factors(covariance: Floats) -> tuple[NDArray[np.int16], NDArray[np.int16]
     # The margin gives a factor that is already rounded the same power again.
     powers = np.frexp(largest * (1 + 1e-5))[1] - 15
     factors *= np.ldexp(1.0 * (variances > 0), -powers)[..., rows]
-    return np.rint(factors).clip(-LARGEST_STEPS, LARGEST_STEPS).astype(np.int16), powers.astype(
-        np.int16
-    )
+    steps = np.rint(factors).clip(-LARGEST_STEPS, LARGEST_STEPS)
+    return steps.astype(np.int16), powers.astype(np.int16)
 
 
 def from_factors(steps: NDArray[np.int16], powers: NDArray[np.int16]) -> Floats:

@@ -43,11 +43,8 @@ def plot_frontier(model: TreedEstimator, *, ax: Axes | None = None) -> Axes:
     matplotlib Axes
     """
     sampled = sampled_trees(model)
-    fits, sizes, drawn = (
-        sampled.trees.log_marginal_likelihood,
-        sampled.sizes,
-        np.unique(sampled.draws),
-    )
+    fits, sizes = sampled.trees.log_marginal_likelihood, sampled.sizes
+    drawn = np.unique(sampled.draws)
     ax = axes(ax, SIZE)
     ax.plot(sizes[drawn], fits[drawn], "_", color=MUTED, alpha=0.6, label="draws")
     ax.plot(
