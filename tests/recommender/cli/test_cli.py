@@ -240,7 +240,7 @@ def test_explain(table, log):
     [(item, score)] = model.recommend("7", n=1)[["item", "score"]].to_numpy()
     rules = table(f"explain {LOG} --user 7 --item {item} --plot why.svg")
     assert rules["contribution"].sum() == pytest.approx(score, rel=1e-4)
-    assert rules["antecedent"][0] in Path("why.svg").read_text()
+    assert rules["antecedent"][0] in Path("why.svg").read_text("utf-8")
     visitor = table(f"explain {LOG} --history 101 --item 102")["contribution"]
     assert visitor.tolist() == pytest.approx(model.explain_for(["101"], "102")["contribution"])
 

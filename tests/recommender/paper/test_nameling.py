@@ -29,7 +29,7 @@ def test_the_challenges_split(tmp_path):
 
 def test_typed_quotes_are_text_and_a_faulty_line_is_named(tmp_path):
     lines = ['1\tENTER_SEARCH\t"ada\t5', "", '1\tENTER_SEARCH\tben" \t6', "2\tLINK_SEARCH\tnull\t7"]
-    (tmp_path / "log").write_text("\n".join(lines))
+    (tmp_path / "log").write_text("\n".join(lines), "utf-8")
     assert swar.read_nameling(tmp_path / "log").items.tolist() == ['"ada', 'ben"', "null"]
     (tmp_path / "log").write_text("\n".join([*lines, "3,ENTER_SEARCH,cy,8"]))
     with pytest.raises(ValueError, match=r"line 5: .* not '3,ENTER_SEARCH,cy,8'"):
@@ -50,7 +50,7 @@ def test_the_simulated_log_is_seeded_and_shaped_like_nameling(simulated):
 def test_the_command_prints_table_1_and_draws_figure_1(simulated, tmp_path):
     write_nameling(simulated, tmp_path / "activities")
     known = simulated.items[:150].tolist()
-    (tmp_path / "names").write_text("\n".join(known).upper())
+    (tmp_path / "names").write_text("\n".join(known).upper(), "utf-8")
     files = {"--names": "names", "--plot": "figure.svg", "-o": "table.csv"}
     flags = [word for flag, name in files.items() for word in (flag, str(tmp_path / name))]
     assert main(["nameling", str(tmp_path / "activities"), *flags]) == 0
@@ -60,4 +60,4 @@ def test_the_command_prints_table_1_and_draws_figure_1(simulated, tmp_path):
     table = pd.read_csv(tmp_path / "table.csv", index_col="model")
     assert table["map@1000"].to_dict() == pytest.approx(expected["map@1000"].to_dict(), rel=1e-3)
     assert table.loc["Frequency", "published"] == 0.02821
-    assert "Adjusted confidence" in (tmp_path / "figure.svg").read_text()
+    assert "Adjusted confidence" in (tmp_path / "figure.svg").read_text("utf-8")
