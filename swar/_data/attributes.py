@@ -68,12 +68,15 @@ class Attributes:
             Each value of these is an attribute, also where it is a number. If none of `columns`,
             `numeric` and `text` is given, it is every column but `id` and `weight`.
         numeric : column name or list of them, optional
-            Columns of numbers, which go into at most ten bands of equally many values.
+            Columns of numbers, which go into ten quantile bands, or √n for n values under 100. The
+            bands follow the table as `partial_fit` adds to it.
         text : column name or list of them, optional
-            Columns that are cut into lower-case words of two or more letters or digits.
+            Columns that are cut into lower-case words of two or more letters or digits. Each
+            occurrence counts.
         weight : column name, optional
             A column of counts, 0 or more, for each row's attributes. The counts of an id's rows
-            add up. Without it, a cell that an id repeats counts once.
+            add up. Without it, a cell that an id repeats counts once. A user only has an attribute
+            or, at 0, does not.
 
         Returns
         -------

@@ -80,8 +80,9 @@ class Interactions:
     ) -> Interactions:
         """Make a log from a pandas, Polars or Arrow frame.
 
-        Ids keep their type, with whole floats made integers. Rows without a user or an item, and
-        rows whose `quantity` is 0 or less, are dropped with a warning.
+        Ids keep their type, but whole floats become integers, and UUIDs and 128-bit integers text.
+        Rows without a user or an item are dropped with a warning. A missing event, time or quantity
+        in another row is an error.
 
         Parameters
         ----------
@@ -94,9 +95,9 @@ class Interactions:
         event : column name, optional
             The column of event types.
         time : column name, optional
-            The column of times: dates, numbers, or their text.
+            The column of times: dates, which become UTC, numbers, or their text.
         quantity : column name, optional
-            A column of numbers. Rows with 0 or less are dropped; the amount is not a weight.
+            Rows with 0 or less in this column are dropped, with a warning. It is not a weight.
         label : column name, optional
             The column of display names. An item's most frequent one joins the results.
         time_format : str, optional

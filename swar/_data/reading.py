@@ -39,8 +39,8 @@ def read_log(
 ) -> Interactions:
     """Read a log from CSV, TSV, JSON Lines (each plain or .gz), Parquet or a spreadsheet.
 
-    Ids are text, so `007` is not `7`. Rows without a user or an item, and rows whose `quantity` is
-    0 or less, are dropped with a warning.
+    Ids are text, so `007` is not `7`. Rows without a user or an item are dropped with a warning.
+    A missing event, time or quantity in another row is an error.
 
     Parameters
     ----------
@@ -54,9 +54,9 @@ def read_log(
     event : str or int, optional
         The column of event types.
     time : str or int, optional
-        The column of times: dates, numbers, or their text.
+        The column of times: dates, which become UTC, numbers, or their text.
     quantity : str or int, optional
-        A column of numbers. Rows with 0 or less are dropped; the amount is not a weight.
+        Rows with 0 or less in this column are dropped, with a warning. It is not a weight.
     label : str or int, optional
         The column of display names. An item's most frequent one joins the results.
     sep : str, optional
@@ -180,29 +180,13 @@ def read_attributes(
         The file, with a row, or several, for each item or user.
     id : str or int, default "item"
         The column of ids.
-    columns : column name or list of them, optional
-        Each value of these is an attribute, also where it is a number. If none of `columns`,
-        `numeric` and `text` is given, it is every column but `id` and `weight`.
-    numeric : column name or list of them, optional
-        Columns of numbers, which go into at most ten bands of equally many values.
-    text : column name or list of them, optional
-        Columns that are cut into lower-case words of two or more letters or digits.
+    columns, numeric, text : column name or list of them, optional
+        The columns of categories, of numbers and of words, as in `Attributes.from_frame`. If none
+        is given, every column but `id` and `weight` holds categories.
     weight : str or int, optional
         A column of counts, 0 or more, for each row's attributes.
-    sep : str, optional
-        The separator, such as ";", "::" or "tab". None finds it.
-    quote : str, optional
-        The quote mark, or "none" if quotes are ordinary text. None is the double quote.
-    escape : str, optional
-        A backslash, if that comes before a quote inside a cell. None is a doubled quote.
-    encoding : str, optional
-        The text's encoding, such as "cp1252". None is UTF-8.
-    decimal : str, optional
-        The decimal mark, "." or ","; the other may group thousands. None is the one that fits.
-    skip : int, default 0
-        The number of lines to pass over. Titles above the named columns need none.
-    header : bool, default True
-        Whether the file has a header. Without one, the columns are 0, 1 and so on.
+    sep, quote, escape, encoding, decimal, skip, header : optional
+        How the file is written, as in `read_log`.
 
     Returns
     -------

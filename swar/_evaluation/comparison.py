@@ -64,12 +64,12 @@ def evaluate(
     """Score a fitted model, or another library's lists, on the pairs of a test log.
 
     Test items that the model does not know are misses. A cold user is new to the model and gets its
-    popular items, or has no rows in the frame.
+    popular items, or has no rows in the frame and scores 0.
 
     Parameters
     ----------
     model : Recommender or data frame
-        A fitted model, or lists as a frame of user, item and rank.
+        A fitted model, or lists as a frame of user, item and rank, where ranks only give the order.
     test : Interactions, data frame or sparse matrix
         The held-out events. Every pair of a user and an item in them counts.
     metrics : str or list of str, default ("map@1000", "recall@20")
@@ -137,13 +137,17 @@ def compare(
 ) -> pd.DataFrame:
     """Fit a clone of each model, and score them all on the same test users.
 
+    With `exclude_seen`, a pair that any of the models has seen leaves the truth for all. Seen items
+    leave a frame's lists too, so pass long enough ones.
+
     Parameters
     ----------
     models : dict
         For each name, a model, or another library's lists as a frame of user, item and rank.
     train : Interactions, data frame, sparse matrix or list of folds
         The events to fit on. A frame has the columns user and item, and optionally event, time,
-        quantity and label. Folds are pairs of (train, test), whose test users are pooled.
+        quantity and label. Folds are pairs of (train, test), whose test users are pooled. A user
+        who is in several counts as one observation in the intervals.
     test : Interactions, data frame or sparse matrix, optional
         The held-out events. Every pair of a user and an item in them counts.
     metrics : str or list of str, default ("map@1000", "recall@20")
@@ -168,7 +172,8 @@ def compare(
     -------
     pandas.DataFrame
         A row for each name. Beside each metric `m` of `evaluate` stand `m diff`, the mean
-        difference from the baseline, and `m low` and `m high`, its paired t interval.
+        difference from the baseline, and `m low` and `m high`, its paired t interval over users.
+        The intervals are not corrected for the number of models.
 
     Examples
     --------

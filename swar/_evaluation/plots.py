@@ -27,7 +27,7 @@ def plot_comparison(
     """Draw one metric of `compare`'s table as a bar for each model.
 
     The dashed line is the baseline. A whisker is the paired interval of the difference from it, so
-    one that crosses the line leaves that difference in doubt.
+    one that crosses the line leaves that difference in doubt. It needs the `plot` extra.
 
     Parameters
     ----------
@@ -64,6 +64,8 @@ def plot_comparison(
 
 def plot_explanation(explanation: pd.DataFrame, *, n: int = 10, ax: Axes | None = None) -> Axes:
     """Draw the largest contributions to a score, and the rest as one bar.
+
+    It needs the `plot` extra.
 
     Parameters
     ----------

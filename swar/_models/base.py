@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 class Recommender(Explaining):
     """The abstract base of `RuleRecommender` and the three baselines, which has their methods.
 
+    Options are checked by `fit`. scikit-learn's `clone` works, and a model that is not fitted
+    raises its `NotFittedError`. Results are pandas frames in the log's own ids.
+
     Parameters
     ----------
     target_events : event type or list of them, optional
@@ -69,35 +72,43 @@ class Recommender(Explaining):
             The length of a list.
         recent : Interactions, data frame or sparse matrix, optional
             Events that the model was not fitted on. They follow what it holds of each user, and
-            the model does not change. Rows without times are in order, oldest first.
+            the model does not change. Its times only order its own rows; without them the rows are
+            in order, oldest first. Without event types, an item stands for each target event.
         items : id, list of ids or data frame, optional
             The candidates, or a frame of user and item with each user's own. Unknown ids are
             ignored, an empty list means none, and None means all.
         exclude : id, list of ids or data frame, optional
             Items to leave out for everyone, or a frame of user and item.
         exclude_seen : bool, default True
-            Whether to leave out each user's own target items.
+            Whether to leave out each user's own target items. One that was only viewed stays in
+            where views are no target.
         boost : dict, optional
-            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
+            A factor, 0 or more, for the scores of some items. Unknown ids are ignored. An item at 0
+            can still fill a list; `exclude` removes one.
         max_per : dict, optional
-            For a column of the items' attributes, the most items of a list that may share a value.
+            For a column of the items' attributes, the most items of a list that may share a value,
+            such as `{"brand": 2}`. Items are taken in order unless one of their values is used up,
+            and one with no value is free.
         fill : bool, default True
             Whether popular items at score 0 complete a short list.
         reasons : int, default 0
             Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
             on.
         plain : bool, default False
-            Whether reasons that would be tuples are text, as the command writes them, so
-            that Parquet and databases take the frame.
+            Whether reasons that would be tuples are text, such as "Anna (VIEW) + Ben (VIEW)", so
+            that Parquet and databases take the frame. The commands write this.
         on_unknown : {"raise", "skip", "popular"}, default "raise"
-            What a user who is not known gets: an error, no rows, or the popular items.
+            What a user who is neither in the model nor in `recent` gets: an error, no rows, or the
+            popular items.
         client : distributed.Client, optional
             A Dask cluster to score on. None is this machine.
 
         Returns
         -------
         pandas.DataFrame
-            The columns user, item, score and rank, with labels where the log has them.
+            The columns user, item, score and rank. Where the log has labels, the item and each
+            reason get one. With item attributes or repeats, `reason_source_1` and so on are the
+            source of `explain`.
 
         Examples
         --------
@@ -151,36 +162,10 @@ class Recommender(Explaining):
 
         Parameters
         ----------
-        users : id or list of ids, optional
-            The users, in the order wanted. None is everyone, or with `recent` everyone in that.
-        n : int, default 10
-            The length of a list.
-        recent : Interactions, data frame or sparse matrix, optional
-            Events that the model was not fitted on. They follow what it holds of each user, and
-            the model does not change. Rows without times are in order, oldest first.
-        items : id, list of ids or data frame, optional
-            The candidates, or a frame of user and item with each user's own. Unknown ids are
-            ignored, an empty list means none, and None means all.
-        exclude : id, list of ids or data frame, optional
-            Items to leave out for everyone, or a frame of user and item.
-        exclude_seen : bool, default True
-            Whether to leave out each user's own target items.
-        boost : dict, optional
-            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
-        max_per : dict, optional
-            For a column of the items' attributes, the most items of a list that may share a value.
-        fill : bool, default True
-            Whether popular items at score 0 complete a short list.
-        reasons : int, default 0
-            Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
-            on.
-        plain : bool, default False
-            Whether reasons that would be tuples are text, as the command writes them, so
-            that Parquet and databases take the frame.
-        on_unknown : {"raise", "skip", "popular"}, default "raise"
-            What a user who is not known gets: an error, no rows, or the popular items.
-        client : distributed.Client, optional
-            A Dask cluster to score on. None is this machine.
+        users, n, recent, items, exclude, exclude_seen, boost, max_per, fill, reasons, plain
+            As in `recommend`.
+        on_unknown, client
+            Likewise.
         batch_size : int, optional
             The number of users in a frame. None gives about half a million rows.
 
@@ -281,23 +266,13 @@ class Recommender(Explaining):
             Items to leave out.
         exclude_seen : bool, default True
             Whether to leave out the history's own target items.
-        boost : dict, optional
-            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
-        max_per : dict, optional
-            For a column of the items' attributes, the most items of a list that may share a value.
-        fill : bool, default True
-            Whether popular items at score 0 complete a short list.
-        reasons : int, default 0
-            Adds so many of the largest contributors, at most 100, as `reason_1`, `share_1` and so
-            on.
-        plain : bool, default False
-            Whether reasons that would be tuples are text, as the command writes them, so
-            that Parquet and databases take the frame.
+        boost, max_per, fill, reasons, plain
+            As in `recommend`.
 
         Returns
         -------
         pandas.DataFrame
-            The columns item, score and rank, with labels where the log has them.
+            The columns of `recommend`, without user.
 
         Examples
         --------
@@ -333,11 +308,8 @@ class Recommender(Explaining):
         ----------
         pairs : data frame
             The columns user and item, and any others. An unknown item scores 0.
-        recent : Interactions, data frame or sparse matrix, optional
-            Events that the model was not fitted on. They follow what it holds of each user, and
-            the model does not change. Rows without times are in order, oldest first.
-        boost : dict, optional
-            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
+        recent, boost
+            As in `recommend`.
         on_unknown : {"raise", "skip", "popular"}, default "raise"
             What a user who is not known gets: an error, no rows, or an empty history's scores.
         client : distributed.Client, optional

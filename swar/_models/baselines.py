@@ -78,7 +78,8 @@ class ItemCF(Recommender):
 class Popularity(Recommender):
     """The frequency baseline: an item's score is the number of users who took it.
 
-    The methods are those of `Recommender`. An explanation is one rule with no antecedent.
+    The methods are those of `Recommender`. An explanation is one rule with no antecedent, and a
+    list has no reasons.
 
     Parameters
     ----------

@@ -46,21 +46,25 @@ class Explaining(Fittable):
             A user of the log, or of `recent`.
         item : id
             The item whose score is explained.
-        recent : Interactions, data frame or sparse matrix, optional
-            Events that the model was not fitted on. They follow what it holds of each user, and
-            the model does not change. Rows without times are in order, oldest first.
-        boost : dict, optional
-            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
-        plain : bool, default False
-            Whether antecedents that would be tuples are text, as the command writes them, so
-            that Parquet and databases take the frame.
+        recent, boost, plain
+            As in `recommend`.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each rule, the largest contribution first: antecedent, confidence, support
-            (the users who hold the antecedent) and contribution. The contributions sum to the
-            score. With attributes or repeats there are rows for those too, and a column source.
+            A row for each rule, shared attribute or repeat, the largest contribution first.
+
+            - `antecedent`: an item, an (item, event) pair, a user's attribute such as `country=FR`,
+              or a tuple of those. For a shared attribute it is the history's item that has most of
+              it, and for a repeat the item itself.
+            - `confidence`: the paper's conf(a→b), with this history's similarities. It is missing
+              outside a rule.
+            - `support`: the number of users who hold the antecedent, or 0 outside a rule.
+            - `contribution`: the row's part of the score, to which these sum. At the default
+              options it is the confidence. With `base_rate` some may be negative, and a reason's
+              share may then pass 1.
+            - `source`, only with item attributes or repeats: `rule`, `repeat`, or such as
+              `attribute: brand=Acme`.
 
         Examples
         --------
@@ -91,18 +95,13 @@ class Explaining(Fittable):
             time. A bare item stands for it under each target event. Unknown items are allowed.
         item : id
             The item whose score is explained.
-        boost : dict, optional
-            A factor, 0 or more, for the scores of some items. Unknown ids are ignored.
-        plain : bool, default False
-            Whether antecedents that would be tuples are text, as the command writes them, so
-            that Parquet and databases take the frame.
+        boost, plain
+            As in `recommend`.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each rule, the largest contribution first: antecedent, confidence, support
-            (the users who hold the antecedent) and contribution. The contributions sum to the
-            score. With attributes or repeats there are rows for those too, and a column source.
+            The columns of `explain`.
         """
         state = fitted_state(self)
         return _explain(
@@ -122,6 +121,8 @@ class Explaining(Fittable):
         plain: bool = False,
     ) -> pd.DataFrame:
         """List the best rules from one feature to another item, with no query and no similarity.
+
+        The measures count users, and no option of the general form changes them.
 
         Parameters
         ----------
@@ -146,8 +147,12 @@ class Explaining(Fittable):
         Returns
         -------
         pandas.DataFrame
-            The columns antecedent, consequent, support (the users with both), confidence,
-            adjusted_confidence and lift.
+            The columns antecedent and consequent, and four measures.
+
+            - `support`: the number of users with both sides.
+            - `confidence`: that number over the users with the left side.
+            - `adjusted_confidence`: the same, with `adjustment` added to the divisor.
+            - `lift`: the confidence over the share of all users who took the right side.
 
         Examples
         --------
@@ -211,7 +216,8 @@ class Explaining(Fittable):
         -------
         pandas.DataFrame
             The columns item, similar_item, the four measures of `rules`, cosine if that is the
-            order, and rank. With item attributes, source says what each list comes from.
+            order, and rank. For an item with no takers the cosine is between attributes. With item
+            attributes, source says what a list comes from: `takers`, `attributes` or `popularity`.
 
         Examples
         --------

@@ -107,6 +107,10 @@ class Fittable(Estimator, ABC):
     ) -> Self:
         """Index a log, in place of any earlier one.
 
+        It warns of attributes that match few of the log's ids, of a user who looks like a bot
+        unless `max_history` is set, and of a few rows far in the future if an option is a duration
+        and `now` is not set.
+
         Parameters
         ----------
         log : Interactions, data frame or sparse matrix
@@ -114,7 +118,8 @@ class Fittable(Estimator, ABC):
             and label.
         item_attributes : Attributes or data frame, optional
             What is known of the items, of which those without events become candidates too. A
-            frame has the column item, and each of its other columns holds categories.
+            frame has the column item, and each of its other columns holds categories. The baselines
+            use them only for `max_per` and `similar_items`.
         user_attributes : Attributes or data frame, optional
             Further features of the users' histories. A user who has only these is known. A frame
             has the column user.

@@ -44,7 +44,8 @@ def build_index(
         Its kind and its options are used, such as those from `tune`, and it does not change. None
         is `RuleRecommender()`.
     memory_limit : str or int, default "2GB"
-        A size with its unit, or bytes. The distinct ids take about 120 bytes each beside it.
+        A size with its unit, or bytes; at least 16 MB. The distinct ids take about 120 bytes each
+        beside it.
     item_attributes, user_attributes : Attributes or data frame, optional
         As in `fit`. They stay in memory.
     **options

@@ -43,11 +43,11 @@ class RuleRecommender(Recommender):
     similarity : "cosine" or None, default "cosine"
         How users are weighted. None weighs them all alike.
     adjustment : float, default 4
-        K, added to each confidence's denominator to shrink rare rules.
+        K, 0 or more, added to each confidence's denominator to shrink rare rules.
     target_events : event type or list of them, optional
         The event types that count as taking an item. None is any.
     max_antecedent : int, default 1
-        The most features in one antecedent.
+        The most features in one antecedent, up to 32.
     min_support : int, default 2
         How many other users must hold an antecedent of two or more features.
     length_penalty : float, default 0.5
@@ -55,7 +55,7 @@ class RuleRecommender(Recommender):
     idf_power : float, default 0
         A shared feature counts as its support to minus this power.
     similarity_power : float, default 1
-        Similarity is raised to this power.
+        Similarity is raised to this power, from 0 to 10. Above 1 it favours the nearest users.
     relative_similarity : bool, default False
         Whether to divide the similarities by their largest.
     support_power : float, default 0
@@ -65,7 +65,8 @@ class RuleRecommender(Recommender):
     popularity_penalty : float, default 0
         A score is divided by the item's popularity to this power.
     crowding_penalty : float, default 0
-        A neighbour's vote is divided by the mean score of their items to this power.
+        A neighbour's vote is divided by the mean score of their items to this power, from 0 to 2.
+        That discounts neighbours who all vote for the same items.
     crowding_sample : int, optional
         That mean is estimated from at most so many items of each neighbour, with rounded votes,
         which is several times quicker. None is exact.
@@ -82,7 +83,7 @@ class RuleRecommender(Recommender):
         In a rule, a neighbour's item counts only if they took it after the antecedent, and half as
         much for every so many of their times between the two.
     sequence_floor : float, default 0
-        With `sequence_half_life`, the share of a vote that counts whatever the order.
+        With `sequence_half_life`, the share of a vote, 0 to 1, that counts whatever the order.
     momentum_half_life : str, timedelta or float, optional
         A score is multiplied by the share of the item's takers who are new, where newness fades by
         half in this duration.
@@ -98,11 +99,13 @@ class RuleRecommender(Recommender):
     attribute_weight : float, default 0.1
         With item attributes, the weight of an item's likeness to the history, against 1 for rules.
     attribute_lift : float, default 1
-        The rules' score is multiplied by 1 plus this times that likeness.
+        The rules' score is multiplied by 1 plus this times that likeness. With both at 0 the
+        likeness is off.
     attribute_half_life : float, optional
         In the likeness, a history's item fades by half with every so many later times.
     attribute_power : float, default 1
-        An attribute's weight in the history is raised to this power. Below 1, breadth counts more.
+        An attribute's weight in the history is raised to this power, from 0 to 5. Below 1, sharing
+        many of the history's attributes counts for more than sharing its commonest.
     attribute_length_penalty : float, default 1
         Likeness is divided by the length of the item's tf-idf vector to this power. 1 is cosine.
     attribute_hub_penalty : float, default 0
@@ -136,6 +139,16 @@ class RuleRecommender(Recommender):
         The trials, on a model that `tune` returned.
     exclude_seen_ : bool or None
         The `exclude_seen` that `tune` chose the options for. Asking for the other gives a warning.
+
+    Notes
+    -----
+    The methods are those of `Recommender`. Where no range is given, a power or a penalty is from
+    -5 to 5, a count is at least 1, and a half-life is above 0. The weights of events and of users'
+    attributes are from 0 to 1e9; other weights, `attribute_lift`, `base_rate` and
+    `sequence_lookback` are from 0 to 1e6.
+
+    The half-lives need a log with times. Without them, `half_life`, `attribute_half_life` and
+    `repeat_half_life` still apply to `recent` and to histories with no user id.
 
     Examples
     --------

@@ -49,6 +49,8 @@ def plot_adjustment(
 ) -> Axes:
     """Draw the paper's Figure 1: a metric against K, with and without similarity weighting.
 
+    It needs the `plot` extra.
+
     Parameters
     ----------
     train : Interactions, data frame or sparse matrix

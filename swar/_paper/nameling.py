@@ -18,7 +18,9 @@ PUBLISHED = (0.04385, 0.04208, 0.03998, 0.03936, 0.03934, 0.02821, 0.01898)  # t
 
 
 def read_nameling(path: PathLike, *, encoding: str | None = None) -> Interactions:
-    """Read a copy of the Nameling log.
+    """Read a copy of the Nameling log, from the ECML PKDD 2013 Discovery Challenge.
+
+    This project has no copy, so it is tested only on a simulated log in that format.
 
     Parameters
     ----------

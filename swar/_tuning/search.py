@@ -68,9 +68,10 @@ def tune(
         "last" where the log has times, and otherwise "random".
     budget : int, optional
         The number of settings tried, of which the first is the paper's. None is five for each
-        option that is searched, and seven that look for a cheaper setting.
+        option that is searched, and seven that look for a cheaper setting: 57 for a log with no
+        times, events or attributes.
     random_state : int or None, default 0
-        The seed. None gives another result each time.
+        The seed, which gives the same search for any `n_jobs`. None gives another each time.
     items : id or list of ids, optional
         The candidates. Unknown ids are ignored, an empty list means none, and None means all.
     exclude_seen : bool, default True
