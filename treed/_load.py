@@ -33,7 +33,8 @@ def load(path: PathLike) -> Model:
 
     Returns
     -------
-    The fitted estimator or the rating table, of the class that was saved.
+    estimator or RatingTable
+        Fitted, and of the class that was saved.
 
     Examples
     --------

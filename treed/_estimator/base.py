@@ -76,11 +76,12 @@ class Estimator(BaseEstimator, Generic[Fitted]):
         ----------
         X : array, or pandas, Polars or Arrow table
             Text and category columns are categorical, dates count in days, and values may be
-            missing.
+            missing. Options name a frame's columns, or number an array's, which reports call
+            `x0`, `x1` and so on.
         y : array-like
-            The response.
+            The response. Rows are matched by position, whatever their index.
         sample_weight : array-like, optional
-            How many times each row counts.
+            How many times each row counts, so scale relative weights to average 1.
         client : distributed.Client, optional
             The cluster to run the chains on. The result is the local one.
 

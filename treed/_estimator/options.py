@@ -77,12 +77,15 @@ def check_level(level: object) -> float:
     return check_float("level", level, above=0, below=1)
 
 
-def with_docs(shared: str) -> Callable[[Documented], Documented]:
-    """Put the description of options that two estimators share at `{shared}` in a docstring."""
+def with_docs(**parts: str) -> Callable[[Documented], Documented]:
+    """Put text that several docstrings share where one has its name in braces."""
 
-    def decorate(estimator: Documented) -> Documented:
+    def decorate(documented: Documented) -> Documented:
         # Python 3.13 and later strip a docstring's indent, but not another string's.
-        estimator.__doc__ = cleandoc(estimator.__doc__ or "").replace("{shared}", cleandoc(shared))
-        return estimator
+        text = cleandoc(documented.__doc__ or "")
+        for name, part in parts.items():
+            text = text.replace(f"{{{name}}}", cleandoc(part))
+        documented.__doc__ = text
+        return documented
 
     return decorate

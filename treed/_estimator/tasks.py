@@ -19,6 +19,19 @@ from treed._estimator.base import Estimator, Fitted
 from treed._estimator.options import check_level
 from treed._families.numbers import NUMBER_FAMILIES
 
+RESPONSE_OPTIONS = """family : str
+        The response's distribution: "gaussian", with the identity link; "poisson",
+        "negative_binomial", "gamma" or "tweedie", with the log link; or "binomial", with the logit.
+    exposure : column or None
+        A column of X that the mean is proportional to, and is then no feature. It needs the log
+        link.
+    trials : column or None
+        For "binomial": a column of X with each row's number of trials, which is then no feature.
+        A response of whole numbers counts successes, and any other is their proportion.
+        Predictions are in the same units.
+    variance_power : float
+        Tweedie's p, between 1 and 2."""
+
 
 class Regressor(RegressorMixin, Estimator[Fitted]):
     family: str
@@ -33,7 +46,7 @@ class Regressor(RegressorMixin, Estimator[Fitted]):
         return tags
 
     def predict(self, X: TableLike) -> Floats:
-        """Predict the mean response.
+        """Predict the mean response, for the row's own exposure or trials if the model has them.
 
         Parameters
         ----------
@@ -50,6 +63,11 @@ class Regressor(RegressorMixin, Estimator[Fitted]):
         self, X: TableLike, *, level: float = 0.9, kind: str = "observation"
     ) -> Floats:
         """Give each row's central interval, with the uncertainty of trees and coefficients.
+
+        A single tree's is a quantile of the mixture over at most 128 evenly spaced draws. A sum
+        takes the row's linear predictor as normal, with its variance over the draws. Where the
+        training rows do not have a Gamma's shape, and `dispersion` is not a number, a Gamma
+        interval for an observation takes its shape from those rows.
 
         Parameters
         ----------

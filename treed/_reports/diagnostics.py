@@ -32,7 +32,8 @@ class Diagnostics:
     chains : DataFrame
         By chain: the mean fit and size, and the `steps` made, which for a sum are sweeps.
     chains_agree : bool
-        Whether both R-hats are at most 1.1. It cannot show a mode that no chain found.
+        Whether both R-hats are at most 1.1. If not, predictions average the modes that the chains
+        found, and are not the posterior mean. It cannot show a mode that no chain found.
     """
 
     def __init__(self, history: ChainHistory) -> None:
@@ -65,6 +66,8 @@ class Diagnostics:
 
     def to_arviz(self) -> InferenceData:
         """The fit, the size and a tree's log prior after warm-up, as ArviZ's posterior group.
+
+        It needs the `diagnostics` extra.
 
         Returns
         -------

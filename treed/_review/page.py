@@ -74,10 +74,11 @@ def report(
     baseline: Model | None = None,
     of_class: Hashable | None = None,
 ) -> None:
-    """Write one self-contained HTML page on which a model can be reviewed. It needs matplotlib.
+    """Write one self-contained HTML page on which a model can be reviewed.
 
     The page has the warnings, the tree or the terms, the gain over one GLM, calibration and lift,
     actual against expected by leaf and by feature, whether the chains agree, and the summary.
+    It needs the `plot` extra.
 
     Parameters
     ----------

@@ -57,7 +57,7 @@ SHARED_OPTIONS = """model : estimator, Tree or RatingTable
         Where to draw. By default, a new figure."""
 
 
-@with_docs(SHARED_OPTIONS)
+@with_docs(shared=SHARED_OPTIONS)
 def plot_lift(
     model: Model,
     X: TableLike,
@@ -85,7 +85,7 @@ def plot_lift(
     return draw_lift(rows, rows.output(of_class), _checked(n_bins), ax)
 
 
-@with_docs(SHARED_OPTIONS)
+@with_docs(shared=SHARED_OPTIONS)
 def plot_calibration(
     model: Model,
     X: TableLike,
@@ -112,7 +112,7 @@ def plot_calibration(
     return draw_calibration(rows, rows.output(of_class), _checked(n_bins), ax)
 
 
-@with_docs(SHARED_OPTIONS)
+@with_docs(shared=SHARED_OPTIONS)
 def plot_actual_expected(
     model: Model,
     X: TableLike,

@@ -83,10 +83,11 @@ class SumEstimator(Estimator[FittedSum]):
 
         The columns are a `value` in the bin and its `band`, for a pair also `value_2` and
         `band_2`, then the `estimate`, the `lower` and `upper` ends of its posterior band, and the
-        training `weight`. More than two classes add `class`.
+        training `weight`. More than two classes add `class`. A term is centred on the training
+        rows, and a pair holds only what its two columns' own terms cannot.
 
         If `max_interaction` is above 2 the model is no sum of terms. This is then the partial
-        dependence, and `attrs["kind"]` of the result says so.
+        dependence, with the columns taken as independent, and `attrs["kind"]` says so.
 
         Parameters
         ----------

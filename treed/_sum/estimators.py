@@ -5,7 +5,7 @@ from typing import Any
 
 from swar._common.model_file import StoredModel
 from treed._estimator.options import Column, with_docs
-from treed._estimator.tasks import Classifier, Regressor
+from treed._estimator.tasks import RESPONSE_OPTIONS, Classifier, Regressor
 from treed._families.numbers import Tweedie
 from treed._sum.base import SumEstimator
 from treed._sum.fitted.model import FittedSum
@@ -17,59 +17,57 @@ SUM_OPTIONS = """max_interaction : int or None
     max_pairs : int
         How many pairs the pilot run may pick, where `max_interaction` is 2.
     pairs : list of pairs of columns, or None
-        The pairs to use instead. Columns are named, or numbered for arrays.
+        The pairs to use instead, as `[("age", "power")]`. An array's columns are numbered.
     monotone : dict of column to 1 or -1, or None
-        Predictions never fall (1) or never rise (-1) as that column rises.
+        Predictions never fall (1) or never rise (-1) as that column rises, whatever the others
+        hold. Missing values are exempt. It is not for more than two classes.
     leaf : "linear" or "constant"
         Whether a tree's leaves may have a slope in one numeric column.
     n_trees : int or None
         The trees in the sum, or in each class's. None suits the data.
     categorical : columns or None
         Numeric columns to treat as categories. Text and category columns always are. Each level
-        gets an effect that is shrunk by its credibility. With over 128 levels, it is in no tree.
+        gets an effect that is shrunk by its credibility. With over 128 levels, it is in no tree
+        and no pair.
     offset : column or None
-        A column of X that is added on the link scale, and is then no feature.
+        A column of X that is added on the link scale, and is then no feature. It is not for more
+        than two classes.
     max_bins : int
-        The most bins of a number. The model is constant within each.
+        The most bins of a number, within each of which the model is constant. With over 1,000
+        columns there are fewer, down to 25.
     n_chains, n_sweeps, n_draws : int or None
-        The chains, each one's passes over the trees with warm-up, and each one's kept draws. None
-        suits the data.
+        The chains, each one's passes over the trees with warm-up, and each one's kept draws, at
+        most one a sweep. None suits the data. More chains lower the search's error most surely.
     max_time : float or None
         Seconds after which the chains stop. A fit that is cut short does not repeat exactly.
     n_jobs : int or None
-        Threads; None is every core. Results do not depend on it.
+        Threads; None is every core. Results do not depend on it, and more threads than chains gain
+        little.
     random_state : int, NumPy generator or None
         The seed."""
 
 
-@with_docs(SUM_OPTIONS)
+@with_docs(response=RESPONSE_OPTIONS, shared=SUM_OPTIONS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreedSumRegressor(SumEstimator, Regressor[FittedSum]):
     """A Bayesian sum of small treed regressions, which is read as curves and tables.
 
     Parameters
     ----------
-    family : "gaussian", "poisson", "negative_binomial", "gamma", "tweedie" or "binomial"
-        The response's distribution. The first has the identity link, the last the logit link, and
-        the others the log link.
-    exposure : column or None
-        A column of X that the mean is proportional to, and is then no feature.
-    trials : column or None
-        For "binomial": a column of X with each row's number of trials, which is then no feature.
-        A response of whole numbers counts successes, and any other is their proportion.
-        Predictions are in the same units.
+    {response}
     dispersion : float or "auto"
         φ in the variance: φμ for Poisson, μ + φμ² for negative binomial, φμ² for Gamma, and φμ^p
-        for Tweedie. For "binomial" it multiplies the variance at the mean number of trials.
-    variance_power : float
-        Tweedie's p, between 1 and 2.
+        for Tweedie. For "binomial" it multiplies the variance at the mean number of trials. "auto"
+        is Pearson's estimate.
     {shared}
 
     Attributes
     ----------
-    pairs_, n_trees_
-        The pairs in use, and the number of trees.
-    dispersion_
+    pairs_ : list of pairs of names
+        The pairs in use.
+    n_trees_ : int
+        The number of trees.
+    dispersion_ : float
         φ as fitted, or the variance of a Gaussian response's errors.
 
     Examples
@@ -93,11 +91,11 @@ class TreedSumRegressor(SumEstimator, Regressor[FittedSum]):
         return super()._fitted_attributes(fitted) | {"dispersion_": fitted.dispersion}
 
 
-@with_docs(SUM_OPTIONS)
+@with_docs(shared=SUM_OPTIONS)
 class TreedSumClassifier(SumEstimator, Classifier[FittedSum]):
     """A Bayesian sum of small treed logistic regressions, which is read as curves and tables.
 
-    With more than two classes, each has a sum of its own.
+    With more than two classes, each has a sum of its own, whose terms add up to its logit.
 
     Parameters
     ----------
@@ -105,10 +103,12 @@ class TreedSumClassifier(SumEstimator, Classifier[FittedSum]):
 
     Attributes
     ----------
-    classes_
+    classes_ : array
         The labels, sorted.
-    pairs_, n_trees_
-        The pairs in use, and the number of trees in a sum.
+    pairs_ : list of pairs of names
+        The pairs in use.
+    n_trees_ : int
+        The number of trees in a sum.
 
     Examples
     --------

@@ -85,13 +85,13 @@ class TreedEstimator(Estimator[SampledTrees]):
 
     @property
     def trees_(self) -> list[Tree]:
-        """The kept draws, chain after chain, repeats included."""
+        """The kept draws, chain after chain, repeats included. They count equally in `predict`."""
         self.__fitted__()
         return self._views.draws(self.extrapolate, self.n_jobs)
 
     @property
     def best_tree_(self) -> Tree:
-        """The tree to show: the entry of `frontier()` at the draws' median size."""
+        """The tree to show, which is the entry of `frontier()` at the draws' median size."""
         return self._tree(self.__fitted__().best)
 
     def frontier(self) -> dict[int, Tree]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from swar._common.model_file import StoredModel
 from treed._estimator.options import Column, with_docs
-from treed._estimator.tasks import Classifier, Regressor
+from treed._estimator.tasks import RESPONSE_OPTIONS, Classifier, Regressor
 from treed._families.numbers import Tweedie
 from treed._tree.base import TreedEstimator
 from treed._tree.fitted.sampled import SampledTrees
@@ -17,13 +17,15 @@ SHARED_OPTIONS = """leaf : "linear" or "constant"
     split_on : columns or None
         The columns that rules may use; None is all. Columns are named, or numbered for arrays.
     regress_on : columns, "auto" or None
-        The leaves' regressors. None is all, and "auto" as many as `max_regressors` allows.
+        The leaves' regressors. None is all. "auto" keeps as many as `max_regressors` allows:
+        numbers before categories, each in order of how much of the response it explains alone.
     categorical : columns or None
         Numeric columns to treat as categories. Text and category columns always are.
     offset : column or None
-        A column of X that is added on the link scale, and is then no feature.
+        A column of X that is added on the link scale, and is then no feature. It is not for more
+        than two classes.
     split_prob, depth_penalty : float
-        A node at depth d splits with prior probability split_prob · (1 + d)^-depth_penalty.
+        A node at depth d splits with prior probability split_prob · (1 + d)^−depth_penalty.
     prior_scale : float or "auto"
         The prior standard deviation c of a leaf's coefficients.
     prior_mean : "global" or "zero"
@@ -33,11 +35,15 @@ SHARED_OPTIONS = """leaf : "linear" or "constant"
     min_samples_leaf : float
         The least summed weight of a leaf's rows.
     max_depth, max_leaves : int or None
-        Limits on a tree. With `max_depth=0` the model is one GLM.
-    max_bins, max_levels : int
-        The most quantile bins of a number, and levels of a category; the rarest are pooled.
+        Limits on a tree. With `max_depth=0` the model is one GLM: the ordinary one, given a wide
+        prior such as `prior_scale=1e4`, `regress_on=None` and `extrapolate=True`.
+    max_bins : int
+        The most quantile bins of a number. With over 1,000 columns there are fewer, down to 25.
+    max_levels : int
+        The most levels of a category, with the one that pools the rarest.
     max_regressors : int
-        The most terms that "auto" keeps. A category has one for each level but the commonest.
+        The most terms that "auto" keeps. A category has one for each level but the commonest. A
+        warning says if the columns left out explain much.
     extrapolate : bool
         Do not clip a regressor to its leaf's training range when predicting.
     n_chains, n_steps, n_draws : int or None
@@ -45,7 +51,7 @@ SHARED_OPTIONS = """leaf : "linear" or "constant"
     max_time : float or None
         Seconds after which the chains stop. A fit that is cut short does not repeat exactly.
     moves : tuple of str
-        The kinds of proposal.
+        The kinds of proposal. They must include "grow" and "prune".
     predict_with : "draws" or "best_tree"
         Average over `trees_`, or use `best_tree_` alone.
     n_jobs : int or None
@@ -54,38 +60,35 @@ SHARED_OPTIONS = """leaf : "linear" or "constant"
         The seed."""
 
 
-@with_docs(SHARED_OPTIONS)
+@with_docs(response=RESPONSE_OPTIONS, shared=SHARED_OPTIONS)
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreedRegressor(TreedEstimator, Regressor[SampledTrees]):
     """A Bayesian tree with a regression in each leaf.
 
+    `predict_with`, `extrapolate` and `n_jobs` may be changed after fitting.
+
     Parameters
     ----------
-    family : "gaussian", "poisson", "negative_binomial", "gamma", "tweedie" or "binomial"
-        The response's distribution. The first has the identity link, the last the logit link, and
-        the others the log link.
-    exposure : column or None
-        A column of X that the mean is proportional to, and is then no feature.
-    trials : column or None
-        For "binomial": a column of X with each row's number of trials, which is then no feature.
-        A response of whole numbers counts successes, and any other is their proportion.
-        Predictions are in the same units.
-    sigma_df, sigma_scale : float, and float or "auto"
-        A Gaussian leaf's variance has the prior InvGamma(ν/2, νλ/2) with these ν and λ.
+    {response}
     dispersion : float, "auto" or "leaf"
         φ in the variance: φμ for Poisson, μ + φμ² for negative binomial, φμ² for Gamma and φμ^p
-        for Tweedie. For "binomial" it multiplies the variance at the mean number of trials. With
-        "leaf", each negative binomial or Gamma leaf has its own.
-    variance_power : float
-        Tweedie's p, between 1 and 2.
+        for Tweedie. For "binomial" it multiplies the variance at the mean number of trials. "auto"
+        is Pearson's estimate. With "leaf", each negative binomial or Gamma leaf has its own.
+    sigma_df : float
+        ν in the prior of a Gaussian leaf's variance, InvGamma(ν/2, νλ/2).
+    sigma_scale : float or "auto"
+        λ in that prior, in the units of y².
     {shared}
 
     Attributes
     ----------
-    trees_, best_tree_
-        The draws, and the one tree to show.
-    prior_scale_, sigma_scale_, dispersion_
-        The settings as fitted. `sigma_scale_` is None unless the family is Gaussian.
+    prior_scale_ : float
+        `prior_scale` as fitted.
+    sigma_scale_ : float or None
+        λ as fitted, or None unless the family is Gaussian.
+    dispersion_ : float
+        φ as fitted. It is 1 for the Gaussian family, not σ². With `dispersion="leaf"` it is the
+        centre of the leaves' prior.
 
     Examples
     --------
@@ -112,9 +115,13 @@ class TreedRegressor(TreedEstimator, Regressor[SampledTrees]):
         }
 
 
-@with_docs(SHARED_OPTIONS)
+@with_docs(shared=SHARED_OPTIONS)
 class TreedClassifier(TreedEstimator, Classifier[SampledTrees]):
     """A Bayesian tree with a logistic or multinomial regression in each leaf.
+
+    With constant leaves and no offset, a leaf's class shares have a Dirichlet(1) prior, so
+    `prior_scale` and `prior_mean` have no effect. `predict_with`, `extrapolate` and `n_jobs` may be
+    changed after fitting.
 
     Parameters
     ----------
@@ -122,11 +129,9 @@ class TreedClassifier(TreedEstimator, Classifier[SampledTrees]):
 
     Attributes
     ----------
-    classes_
+    classes_ : array
         The labels, sorted.
-    trees_, best_tree_
-        The draws, and the one tree to show.
-    prior_scale_
+    prior_scale_ : float
         `prior_scale` as fitted.
 
     Examples

@@ -130,8 +130,14 @@ class Tree:
     def rules(self, *, all_missing: bool = False) -> pd.DataFrame:
         """A row for each leaf: `leaf`, `rule`, `n`, `share` and the training rows' `mean`.
 
-        A rule is an expression that `DataFrame.query` takes. With an exposure there are also
-        `exposure` and `rate`; with more than two classes, a `mean_<class>` for each.
+        With an exposure there are also `exposure` and `rate`; with more than two classes, a
+        `mean_<class>` for each. With trials, `mean` is that of the rows' proportions.
+
+        A rule is an expression for `DataFrame.query` that selects exactly the leaf's rows, or for
+        a lone leaf the words `all rows`. For `query`, dates must be `datetime64` in UTC with no
+        zone attached, and names with quotes in them need pandas 3. Levels that are not all text or
+        all numbers, such as the intervals of `pd.cut`, are written as text: first convert that
+        column with `astype("string")`.
 
         Parameters
         ----------
@@ -154,7 +160,11 @@ class Tree:
         The columns are `leaf`, `feature`, `level`, `estimate`, `std_error`, `t`, `lower`,
         `upper`, `n` and `uninformed`. A term that is constant in a leaf is uninformed and has no
         t: its estimate is only the prior. Intervals are given the tree, and ignore its selection.
-        More than two classes add `class`, each compared with the first.
+        More than two classes add `class`, each compared with the first. If some columns are
+        collinear, `collinear` names each one's partners.
+
+        A level is compared with the table's commonest, even in a leaf whose rule shuts that one
+        out. There, read only the differences between levels, as `plot` and `summary` do.
 
         Parameters
         ----------
@@ -218,6 +228,10 @@ class Tree:
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the tree, with each leaf's size, response and strongest effects.
+
+        A small leaf's coefficients are mostly those of the GLM of all rows. So here and in
+        `summary`, an effect is shown only if the leaf has at least 10 rows, and its t is still 2
+        or more with that coefficient's prior taken out.
 
         Parameters
         ----------

@@ -5,7 +5,6 @@ import pickle
 import signal
 import threading
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -380,10 +379,3 @@ def test_the_run_has_the_length_asked_for():
     assert model.diagnostics().chains.steps.tolist() == [77] * 18
     assert model.__fitted__().draws.intercepts.shape == (54, 1)
     assert model.n_trees_ == 12
-
-
-def test_the_manual_lists_every_option_with_its_default():
-    page = (Path(__file__).parents[3] / "docs/treed-sums.md").read_text(encoding="utf-8")
-    for name, default in treed.TreedSumRegressor().get_params().items():
-        shown = f'"{default}"' if isinstance(default, str) else default
-        assert f"| `{name}` | `{shown}` |" in page

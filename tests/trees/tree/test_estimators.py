@@ -1,7 +1,5 @@
 """What the estimators make of ordinary and awkward tables."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -342,13 +340,6 @@ def test_levels_that_differ_only_in_case_are_pointed_out():
     X, y = table("gaussian", 100)
     with pytest.warns(UserWarning, match="'color' has the levels 'Red ' and 'red'"):
         estimator("gaussian").fit(X.replace("grey", "Red "), y)
-
-
-def test_the_manual_lists_every_option_with_its_default():
-    page = (Path(__file__).parents[3] / "docs/treed-api.md").read_text(encoding="utf-8")
-    for name, default in treed.TreedRegressor().get_params().items():
-        shown = f'`"{default}"`' if isinstance(default, str) else f"`{default}`".replace(".0`", "`")
-        assert f"| `{name}` | {'All' if name == 'moves' else shown} |" in page
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "binomial"])

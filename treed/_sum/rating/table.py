@@ -79,7 +79,8 @@ class RatingTable:
         """Read what `to_frame` gave, after any edits.
 
         Factors and bands may be changed, and rows added, reordered or removed. Bands that overlap,
-        or that leave a gap in a number's own term, are refused.
+        or that leave a gap in a number's own term, are refused. The table then finds its columns
+        by name only.
 
         Parameters
         ----------
@@ -95,9 +96,19 @@ class RatingTable:
     def to_frame(self) -> pd.DataFrame:
         """A row for the base, and one for each band, group of levels or cell of a pair.
 
-        The columns are `feature` and `band`, for a pair also `feature_2` and `band_2`, then the
-        `factor` (or a Gaussian `effect`) and the training `weight`. The base row also has the
-        `family`, and any `exposure`, `offset` and `classes`.
+        `feature`, `band`
+            `(base)` in one row. In the others a column, and an interval such as `(18, 25]`, a JSON
+            list of levels such as `["north", null]`, or `missing`.
+        `feature_2`, `band_2`
+            The same for a pair's second column.
+        `factor`
+            What the mean is multiplied by, or with classes or trials the odds. A Gaussian table
+            has an `effect` that is added.
+        `weight`
+            The training rows in the cell. It changes no prediction.
+        `family`, and any `exposure`, `offset`, `trials` and `classes`
+            In the base row: what is predicted. With trials, the family is "successes" or
+            "proportions".
 
         Returns
         -------

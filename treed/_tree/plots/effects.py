@@ -36,7 +36,7 @@ def plot_t_statistics(tree: Tree, *, max_terms: int = 25, ax: Axes | None = None
     tree : Tree
         Such as a model's `best_tree_`.
     max_terms : int
-        How many terms to show: those with the largest |t| in any leaf.
+        How many terms to show: those with the largest absolute t in any leaf.
     ax : matplotlib Axes, optional
         Where to draw. By default, a new figure.
 
