@@ -40,8 +40,9 @@ def run(parser: ArgumentParser, argv: Sequence[str] | None = None) -> int:
     def report(kind: str, message: object) -> None:
         print(_line(parser, kind, message), file=sys.stderr)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    for stream in (sys.stdout, sys.stderr):  # Windows would redirect them in its own code page
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         args = parser.parse_args(argv)
         with cleanup_before_exit(), printable_on_terminal(), warnings.catch_warnings():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from swar import _core
-from swar._common.interrupts import interruptibly
+from swar._common.interrupts import awaited, interruptibly
 from swar._common.parallel import thread_count
 
 SETTINGS: dict[str, Any] = {
@@ -52,12 +52,15 @@ class Database:
 
         def drain() -> Any:
             stream = self.connection.sql(f"SELECT {selected} FROM {source}").__arrow_c_stream__()
-            return _core.drain_columns(stream, len(texts), len(lists), check)
+            try:
+                return _core.drain_columns(stream, len(texts), len(lists), check)
+            finally:
+                del stream  # a traceback would keep its file open, which Windows cannot remove
 
         with ThreadPoolExecutor(1) as pool, _usual_errors():
             drained = pool.submit(copy_context().run, drain)
             try:
-                numbered, packed = drained.result()
+                numbered, packed = awaited(drained)
             finally:
                 stop.set()
                 while not drained.done():

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,11 +34,6 @@ def started(call: Callable[..., Result], *args: Any, **options: Any) -> Callable
         except BaseException as error:
             outcome.set_exception(error)
 
-    def result() -> Result:
-        while not outcome.done():
-            wait([outcome], timeout=POLL_SECONDS)
-        return outcome.result()
-
     try:
         # A pool's thread would delay the exit.
         threading.Thread(
@@ -45,7 +41,14 @@ def started(call: Callable[..., Result], *args: Any, **options: Any) -> Callable
         ).start()
     except RuntimeError:  # there is no memory for its stack
         run()
-    return result
+    return partial(awaited, outcome)
+
+
+def awaited(outcome: Future[Result]) -> Result:
+    """In short waits, since on Windows Ctrl-C does not end one."""
+    while not outcome.done():
+        wait([outcome], timeout=POLL_SECONDS)
+    return outcome.result()
 
 
 def sorted_places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from swar._common.paths import PathLike, check_folder, names_in
+from swar._common.paths import PathLike, check_folder, move, names_in
 
 SUCCESS = "_SUCCESS"
 KEY_DIGITS = 16
@@ -50,8 +50,8 @@ def job_folder(path: PathLike, key: str, count: int, overwrite: bool) -> Iterato
         if folder.exists():
             _retire(old, folder)
             shutil.copymode(folder, beside)
-            folder.rename(old)
-        beside.rename(folder)
+            move(folder, old, path)
+        move(beside, folder, path)
     _retire(old, folder)
     for name in names_in(folder.parent):  # of jobs that were given up
         if re.fullmatch(rf"\.{re.escape(folder.name)}\.next-[0-9a-f]{{{KEY_DIGITS}}}", name):

@@ -12,6 +12,8 @@ from swar._common.signals import cleanup_before_exit
 
 PathLike = str | os.PathLike[str]
 
+LEFT_BY_WINDOWS = ("desktop.ini", "thumbs.db")
+
 
 def check_writable(path: PathLike) -> Path:
     """The file that writing to `path` would replace, links followed."""
@@ -34,8 +36,9 @@ def check_folder(path: PathLike) -> Path:
 
 
 def names_in(folder: Path) -> list[str]:
-    """In order. A folder that does not exist is empty."""
-    return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    """In the same order on every system. A folder that does not exist is empty."""
+    names = (path.name for path in folder.iterdir()) if folder.is_dir() else ()
+    return sorted(name for name in names if name.lower() not in LEFT_BY_WINDOWS)
 
 
 def check_not_input(output: PathLike | None, *inputs: PathLike | None) -> None:
@@ -66,9 +69,19 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
                 os.fsync(file.fileno())
             if target.exists():
                 shutil.copymode(target, temporary)
-            temporary.replace(target)
+            move(temporary, target, path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path, shown: PathLike) -> None:
+    """Rename, over any file at `target`. Windows refuses while either is open, and says only
+    "Access is denied"."""
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        cause = "cannot be replaced: it is open in another program, or is not yours to change"
+        raise PermissionError(error.errno, cause, os.fspath(shown)) from error
 
 
 @contextmanager

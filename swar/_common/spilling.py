@@ -69,10 +69,10 @@ def spilling(folder: Path, limit: int) -> Iterator[None]:
 
 
 def _scratch(folder: Path, size: int) -> mmap.mmap:
-    """The file has no name, so even a kill leaves nothing. Its space is taken at once, since a
-    write to a mapped hole on a full disk would end the process."""
+    """The system removes the file, even after a kill; only Windows lists it meanwhile. Its space
+    is taken at once, since a write to a mapped hole on a full disk would end the process."""
     try:
-        with TemporaryFile(dir=folder, buffering=0) as file:
+        with TemporaryFile(dir=folder, prefix=".", buffering=0) as file:
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, size)
             while os.fstat(file.fileno()).st_size < size:

@@ -106,7 +106,7 @@ def _alike_together(counts: Rows, frequencies: np.ndarray) -> np.ndarray:
     """Items by their commonest attributes, whose holders then form runs that are quick to add."""
     places = np.argsort(np.argsort(-frequencies, kind="stable")).astype(np.int32)
     offsets, columns, _ = Rows(counts.offsets, places[counts.columns]).distinct()
-    columns, starts, ends = np.append(columns, MISSING), offsets[:-1], offsets[1:]
+    columns, starts, ends = np.append(columns, np.int32(MISSING)), offsets[:-1], offsets[1:]
     depths = reversed(range(SORTED_ATTRIBUTES))
     return np.lexsort([columns[np.where(starts + k < ends, starts + k, -1)] for k in depths])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from swar._data.ids import MISSING, Codes, IdColumn
+from swar._data.ids import MISSING, Codes, IdColumn, paired
 from swar._index.index import Index
 from swar._index.rows import Rows
 from swar._scoring.queries import Audience, Features, event_codes, known_queries, refuse_events
@@ -80,7 +80,7 @@ def _new_events(
         else:
             codes = event_codes("recent", index.schema.events, recent.event.ids.values)
             places = recent.event.codes
-        kinds, keys = pd.factorize(kinds * np.int64(len(codes)) + places)
+        kinds, keys = pd.factorize(paired(kinds, len(codes), places))
         items, places = np.divmod(keys, max(len(codes), 1))
         kinds, events = kinds.astype(np.int32), codes[places]
     features = Features.of(index, formula, recent.item.ids.values, items, events)

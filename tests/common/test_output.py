@@ -1,5 +1,6 @@
 import csv
 import gzip
+import io
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pandas as pd
 import pytest
 
+from swar._common import cli
 from swar._common.output import write_table
 from swar._common.tables import read_table
 
@@ -122,3 +124,31 @@ def test_a_link_and_a_files_permissions_survive(tmp_path):
     assert link.is_symlink()
     assert target.read_text() == "a\n1\n"
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_that_is_open_elsewhere_stays_and_the_error_says_why(tmp_path, monkeypatch):
+    def as_on_windows(source, target):
+        raise PermissionError(13, "Access is denied", str(source), None, str(target))
+
+    path = tmp_path / "lists.csv"
+    path.write_text("old")
+    monkeypatch.setattr("pathlib.Path.replace", as_on_windows)
+    with pytest.raises(PermissionError, match=r"open in another program.*lists\.csv"):
+        write_table(pd.DataFrame({"a": [1]}), path)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("lists.csv", "old")]
+
+
+def test_a_command_writes_the_same_bytes_to_streams_as_windows_opens_them(monkeypatch):
+    def handler(_):
+        write_table(pd.DataFrame({"item": ["東\r\nö"]}))
+        raise ValueError("no 東")
+
+    streams = [io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n") for _ in range(2)]
+    monkeypatch.setattr(sys, "stdout", streams[0])
+    monkeypatch.setattr(sys, "stderr", streams[1])
+    parser = cli.Parser(prog="swar")
+    parser.set_defaults(handler=handler)
+    assert cli.run(parser, []) == cli.EXIT_MISTAKE
+    streams[1].flush()
+    written = [stream.buffer.getvalue().decode() for stream in streams]
+    assert written == ['item\n"東\r\nö"\n', "swar: error: no 東\n"]

@@ -16,7 +16,7 @@ from swar._common.database import Database, DatabaseError, exact_file
 from swar._common.formats import EXCEL_SUFFIXES, JSON_SUFFIXES, PARQUET_SUFFIXES, format_suffix
 from swar._common.frames import listed, matching_columns
 from swar._common.packed import PackedTexts
-from swar._common.paths import PathLike
+from swar._common.paths import PathLike, names_in
 from swar._common.tables.source import Cells
 from swar._common.warning import warn
 
@@ -25,7 +25,6 @@ Paths = PathLike | Sequence[PathLike]
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 TABLE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + JSON_SUFFIXES + EXCEL_SUFFIXES
 HIDDEN = (".", "_", "~$")  # such as _SUCCESS, Spark's _temporary, and Excel's mark of an open file
-SYSTEM_FILES = ("desktop.ini", "thumbs.db")
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -74,9 +73,8 @@ def _parts_at(path: Path) -> list[Part]:
 
 
 def _files_in(folder: Path, above: list[Path]) -> Iterator[Path]:
-    for path in sorted(folder.iterdir(), key=lambda path: path.name):  # Windows would ignore case
-        is_hidden = path.name.startswith(HIDDEN) or path.name.lower() in SYSTEM_FILES
-        if is_hidden and not (path.is_dir() and "=" in path.name):
+    for path in map(folder.joinpath, names_in(folder)):
+        if path.name.startswith(HIDDEN) and not (path.is_dir() and "=" in path.name):
             continue
         if not path.is_dir():
             yield path

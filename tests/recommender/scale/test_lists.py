@@ -183,3 +183,13 @@ def test_treed_predicts_a_folder_block_by_block(monkeypatch):
     found = pd.read_parquet("out.parquet")
     assert found.event.tolist() == X.event.tolist()
     np.testing.assert_allclose(found.prediction, model.predict(X))
+
+
+def test_what_a_file_browser_leaves_in_the_folders_is_passed_over(model):
+    model.write_recommendations("lists")
+    for folder in ("shop", "lists"):
+        for name in ("desktop.ini", "Thumbs.db", ".DS_Store"):
+            Path(folder, name).touch()
+    model.save_index("shop")
+    swar.load("shop").write_recommendations("lists", n=2, overwrite=True)
+    assert pd.concat(map(pd.read_parquet, Path("lists").glob("part-*")))["rank"].max() == 2
