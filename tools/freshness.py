@@ -6,11 +6,11 @@ from zipfile import ZipFile
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ("swar", "treed")
-COMPILED_MODULE = "swar/_core.abi3.so"
+WHEELHOUSE = ROOT / "wheelhouse"
 
 
 def _files(*patterns: str) -> list[Path]:
-    return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
+    return sorted((path for each in patterns for path in ROOT.glob(each)), key=Path.as_posix)
 
 
 def source_digest() -> str:
@@ -20,6 +20,10 @@ def source_digest() -> str:
         if path.suffix != ".pyi":
             digest.update(path.relative_to(ROOT).as_posix().encode() + b"\0" + path.read_bytes())
     return f"sha256_{digest.hexdigest()}"
+
+
+def module_name(wheel: Path) -> str:
+    return "swar/_core.pyd" if "-win_" in wheel.name else "swar/_core.abi3.so"
 
 
 def stale_files(wheel: Path) -> list[str]:
@@ -36,5 +40,6 @@ def stale_files(wheel: Path) -> list[str]:
             for name in archive.namelist()
             if not name.endswith("/") and ".dist-info/" not in name
         }
-    stale = [] if source_digest().encode() in held.pop(COMPILED_MODULE, b"") else [COMPILED_MODULE]
+    compiled = module_name(wheel)
+    stale = [] if source_digest().encode() in held.pop(compiled, b"") else [compiled]
     return stale + sorted(name for name in expected | held if expected.get(name) != held.get(name))

@@ -3,13 +3,15 @@
 import argparse
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from freshness import ROOT, stale_files
+from freshness import ROOT, WHEELHOUSE, stale_files
+from platforms import PLATFORMS
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 GROUPS = PROJECT["dependency-groups"]
@@ -46,9 +48,11 @@ class Environment:
 
 def current_wheel() -> Path | None:
     """The prebuilt wheel for this machine, unless the source has changed since."""
-    if platform.libc_ver()[0] != "glibc":
+    if sys.platform == "linux" and platform.libc_ver()[0] != "glibc":
         return None
-    wheels = ROOT.glob(f"wheelhouse/*_{platform.machine()}.whl")
+    here = sys.platform, platform.machine().lower()
+    tags = [each.tag for each in PLATFORMS if (each.system, each.machine) == here]
+    wheels = (wheel for tag in tags for wheel in WHEELHOUSE.glob(f"*{tag}.whl"))
     return next((wheel for wheel in wheels if not stale_files(wheel)), None)
 
 
@@ -124,7 +128,7 @@ def arm(*pytest_args: str) -> None:
         *("--upgrade", "--target", guest / "lib/python3.11/site-packages"),
         *("--only-binary=:all:", "--python-version=3.11"),
         *(f"--platform=manylinux_2_{glibc}_aarch64" for glibc in range(17, 29)),
-        *("--platform=manylinux2014_aarch64", *ROOT.glob("wheelhouse/*_aarch64.whl")),
+        *("--platform=manylinux2014_aarch64", *WHEELHOUSE.glob("*_aarch64.whl")),
         *EXTRAS,
         *(need for need in GROUPS["test"] if "pytrec" not in need),  # it has no Arm wheel
     )
@@ -150,13 +154,22 @@ def lint() -> None:
 
 
 def wheels() -> None:
-    """rebuild wheelhouse/"""
-    Environment("wheels", *BUILD, *GROUPS["wheels"]).run("python", "tools/wheels.py", "build")
+    """rebuild wheelhouse/ for every platform, and audit it (needs micromamba)"""
+    Environment("wheels", *BUILD, *GROUPS["wheels"]).run("python", "tools/wheels.py")
+    audit()
 
 
 def audit() -> None:
-    """check that wheelhouse/ matches the source and passes auditwheel and abi3audit"""
-    Environment("wheels", *BUILD, *GROUPS["wheels"]).run("python", "tools/wheels.py", "audit")
+    """check, without running them, that the wheels match the source and fit their platforms"""
+    Environment("audit", *GROUPS["audit"]).run("python", "tools/audit.py")
+
+
+def docs() -> None:
+    """build the manual as a site in build/site/; any warning is an error"""
+    environment = Environment("docs", *RUNTIME, *GROUPS["docs"])
+    environment.install_swar()
+    shutil.rmtree(ROOT / "docs/generated", ignore_errors=True)
+    environment.run("sphinx-build", "--quiet", "--fresh-env", "-W", "docs", "build/site")
 
 
 def benchmark(*args: str) -> None:
@@ -174,7 +187,8 @@ def fuzz(*args: str) -> None:
 
 
 def main() -> None:
-    tasks = (demo, test, oldest, spark, sdist, sanitize, arm, lint, wheels, audit, benchmark, fuzz)
+    tasks = [demo, test, oldest, spark, sdist, sanitize, arm, lint]
+    tasks += [wheels, audit, docs, benchmark, fuzz]
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"  {task.__name__:<10} {task.__doc__}" for task in tasks),
