@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from swar._paper.simulation import simulate_names as simulate_names
     from swar._tuning.search import tune as tune
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # Each name is imported at its first use, so that `import swar` does not wait for pandas.
 _MODULES = {

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from treed._tree.plots.search import plot_groups as plot_groups
     from treed._tree.tree import Tree as Tree
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # Each name is imported at its first use, so that `treed --help` does not wait for scikit-learn.
 _MODULES = {

@@ -93,7 +93,16 @@ def fitted_models():
     quick = {"n_chains": 2, "n_steps": 100, "n_draws": 2, "random_state": 0}
     log = swar.simulate_names(n_users=12, random_state=0)
     grades = np.array(["few", "some", "many"])[np.digitize(counts, [2, 6])]
+    short = {"n_chains": 1, "n_sweeps": 8, "n_trees": 3, "random_state": 0}
+    initials = pd.DataFrame({"item": log.items, "initial": [name[0] for name in log.items]})
     return {
+        "swar-blend": swar.RuleRecommender(
+            repeat_weight=0.5, crowding_penalty=0.5, crowding_sample=4
+        ).fit(log, item_attributes=initials),
+        "treed-sum-tweedie": treed.TreedSumRegressor(
+            family="tweedie", exposure="years", **short
+        ).fit(X, counts),
+        "treed-sum-multinomial": treed.TreedSumClassifier(**short).fit(X, grades),
         "swar-rules": swar.RuleRecommender(max_antecedent=2, half_life=3).fit(log),
         "swar-user": swar.UserCF().fit(log),
         "swar-item": swar.ItemCF().fit(log),

@@ -16,7 +16,6 @@ cdef enum:
     MOVE_INSERT
     MOVE_REMOVE
     MOVE_REBUILD
-    N_MOVES
 
 
 cdef double propose_grow(EditableTree tree, RuleSource rules, RandomStream random) noexcept nogil:
