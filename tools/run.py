@@ -18,6 +18,7 @@ GROUPS = PROJECT["dependency-groups"]
 RUNTIME = PROJECT["project"]["dependencies"]
 EXTRAS = [need for needs in PROJECT["project"]["optional-dependencies"].values() for need in needs]
 BUILD = PROJECT["build-system"]["requires"]
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 class Environment:
@@ -67,8 +68,7 @@ def demo() -> None:
 
 def test(*pytest_args: str) -> None:
     """install swar and run the tests"""
-    name = f"test-{sys.version_info.major}.{sys.version_info.minor}"
-    environment = Environment(name, *RUNTIME, *EXTRAS, *GROUPS["test"])
+    environment = Environment(f"test-{PYTHON}", *RUNTIME, *EXTRAS, *GROUPS["test"])
     environment.install_swar()
     environment.run("pytest", "-n", "auto", *pytest_args)
 
@@ -91,7 +91,7 @@ def spark(*pytest_args: str) -> None:
 
 def sdist(*pytest_args: str, debug: bool = False) -> None:
     """build the sdist, install it with this machine's compiler and run the kernel tests"""
-    environment = Environment("source", *RUNTIME, *EXTRAS, *GROUPS["test"], "build")
+    environment = Environment(f"source-{PYTHON}", *RUNTIME, *EXTRAS, *GROUPS["test"], "build")
     with TemporaryDirectory() as folder:
         environment.run("pyproject-build", "--sdist", "--quiet", "--outdir", folder)
         environment.install_swar(next(Path(folder).iterdir()), SWAR_DEBUG=str(int(debug)))
