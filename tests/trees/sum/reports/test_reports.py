@@ -79,7 +79,7 @@ def test_each_class_has_its_plots():
 def test_names_stay_text_in_plots(tmp_path):
     X, y = table("gaussian")
     X = X.rename(columns=lambda name: f"$\\nope{{{name}$").replace("red", "$\\x$")
-    X["day"] = np.datetime64("2024-01-01") + np.arange(len(X))
+    X["day"] = np.datetime64("2024-01-01") + np.arange(len(X)).astype("m8[D]")
     model = estimator("gaussian").fit(X, y)
     model.plot_terms(max_terms=9).savefig(tmp_path / "terms.png", dpi=20)
     ax = model.plot_contributions(X[:1], by="term")
