@@ -31,6 +31,14 @@ class Protocol:
     exclude_seen: bool = True
     query: dict[str, Any] = field(default_factory=dict)  # further options of the test alone
 
+    def fit(self, **options: Any) -> swar.RuleRecommender:
+        return swar.RuleRecommender(**options).fit(self.train, item_attributes=self.attributes)
+
+    def scores(self, model: swar.RuleRecommender) -> str:
+        query = self.query | {"exclude_seen": self.exclude_seen}
+        result = swar.evaluate(model, self.test, metrics=self.metrics, **query)
+        return " / ".join(f"{result[metric]:.4f}" for metric in self.metrics)
+
 
 def fixed_split(name: str, logs: Path) -> Protocol:
     train, test = (swar.read_log(logs / f"{name}_{part}.csv.gz") for part in ("train", "test"))
@@ -145,13 +153,8 @@ def seven_methods(bench: Bench, protocol: Protocol) -> list[dict[str, object]]:
 
 
 def tuned(bench: Bench, protocol: Protocol) -> dict[str, object]:
-    def scores(model: swar.RuleRecommender) -> str:
-        query = protocol.query | {"exclude_seen": protocol.exclude_seen}
-        result = swar.evaluate(model, protocol.test, metrics=protocol.metrics, **query)
-        return " / ".join(f"{result[metric]:.4f}" for metric in protocol.metrics)
-
     def fit_and_recommend(options: dict[str, object]) -> swar.RuleRecommender:
-        model = swar.RuleRecommender(**options).fit(protocol.train, **catalogue)
+        model = protocol.fit(**options)
         model.recommend(n=20, exclude_seen=protocol.exclude_seen)
         return model
 
@@ -163,8 +166,8 @@ def tuned(bench: Bench, protocol: Protocol) -> dict[str, object]:
     tuned_run = timed(partial(fit_and_recommend, search.result.get_params()))
     return {
         "metrics": " / ".join(protocol.metrics),
-        "untuned": scores(plain.result),
-        "tuned": scores(search.result),
+        "untuned": protocol.scores(plain.result),
+        "tuned": protocol.scores(search.result),
         "trials": len(search.result.tuning_),
         "tuning, s": search.seconds,
         "in plain runs": search.seconds / plain.seconds,

@@ -31,7 +31,7 @@ CAPS_COMPARED = (
 
 def run(bench: Bench) -> None:
     if bench.wants("growth"):
-        rows = [in_fresh_process(growth, size, bench.threads) for size in SIZES]
+        rows = [in_fresh_process(growth, size, bench) for size in SIZES]
         report(f"Simulated logs with one bot, {CAPS}", rows)
     if bench.wants("caps"):
         report("What the caps cost", [row for name in PROTOCOLS for row in caps(name, bench)])
@@ -50,18 +50,23 @@ def simulated_log(events: int) -> pd.DataFrame:
     return pd.DataFrame({"user": users, "item": items}, copy=False)
 
 
-def growth(events: int, threads: int) -> dict[str, object]:
+def growth(events: int, bench: Bench) -> dict[str, object]:
     """Fit on all events, then stream the top 20 of a sample of the users, the bot among them."""
     frame = simulated_log(events)
-    model = swar.RuleRecommender(n_jobs=threads, **CAPS)
+    model = swar.RuleRecommender(n_jobs=bench.threads, **CAPS)
     model.fit(frame[:1000]).recommend()  # imports what it needs
     with peak_memory() as fitting:
         fit = timed(partial(model.fit, frame))
     schema = fitted_state(model).index.schema
     everyone = schema.users.values
     users = everyone[:: -(-len(everyone) // QUERIED_USERS)]
+
+    def stream() -> int:
+        return sum(map(len, model.recommend_batches(users, n=LIST_LENGTH)))
+
     with peak_memory() as serving:
-        lists = timed(lambda: sum(map(len, model.recommend_batches(users, n=LIST_LENGTH))))
+        stream()
+    lists = bench.race({"lists": stream})["lists"]
     input_megabytes = frame.memory_usage(index=False).sum() / 1e6
     return {
         "events": events,
@@ -72,7 +77,7 @@ def growth(events: int, threads: int) -> dict[str, object]:
         "µs a user": 1e6 * lists.seconds / len(users),
         "input, MB": input_megabytes,
         "peak added, × input": (max(fitting.peak, serving.peak) - fitting.before) / input_megabytes,
-        "added by streaming, MB a thread": serving.added / threads,
+        "added by streaming, MB a thread": serving.added / bench.threads,
     }
 
 
@@ -80,14 +85,14 @@ def caps(name: str, bench: Bench) -> list[dict[str, object]]:
     protocol, rows = protocol_of(name, bench.data), []
     for options in CAPS_COMPARED:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of repeat purchases
-            model = swar.RuleRecommender(n_jobs=bench.threads, **options).fit(protocol.train)
-            scores = swar.evaluate(model, protocol.test, metrics=protocol.metrics)
+            model = protocol.fit(n_jobs=bench.threads, **options)
+            scores = protocol.scores(model)
         rows.append(
             {"log": name}
             | {cap: options.get(cap, "none") for cap in CAPS}
             | {
                 "metrics": " / ".join(protocol.metrics),
-                "accuracy": " / ".join(f"{scores[metric]:.4f}" for metric in protocol.metrics),
+                "accuracy": scores,
                 "top 20, s": timed(partial(model.recommend, n=LIST_LENGTH)).seconds,
             }
         )
