@@ -138,11 +138,11 @@ def placements(bench: Bench) -> list[dict[str, object]]:
     rows = []
     for name in PLACEMENT_LOGS:
         protocol = protocol_of(name, bench.data)
-        model = partial(swar.RuleRecommender, n_jobs=bench.threads)
-        batch = partial(model().fit(protocol.train).recommend, n=LIST_LENGTH)
+        model = swar.RuleRecommender(n_jobs=bench.threads).fit(protocol.train)
+        batch = partial(model.recommend, n=LIST_LENGTH)
         works = {"plain": batch, "recent": partial(batch, recent=protocol.train)}
         if protocol.attributes is not None:
-            described = model().fit(protocol.train, item_attributes=protocol.attributes)
+            described = protocol.fit(n_jobs=bench.threads)
             works["attributes"] = partial(described.recommend, n=LIST_LENGTH)
         runs = bench.race(works)
         plain = runs.pop("plain").seconds
