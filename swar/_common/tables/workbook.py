@@ -30,12 +30,16 @@ class Workbook(Source):
 
     def open(self, wanted: list[str]) -> None:
         calamine = require("python_calamine")
+        # From 0.12 calamine warns unless this is stated, and before that it has no such argument.
+        options = {"load_merged_cells": False} if hasattr(calamine, "MergedCellsNotLoaded") else {}
         try:
             book = calamine.CalamineWorkbook.from_filelike(self._with_errors_as_text())
             visible = calamine.SheetVisibleEnum.Visible
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
             size = self.path.stat().st_size
-            sheets = [interruptibly(size, book.get_sheet_by_name, name) for name in names]
+            sheets = [
+                interruptibly(size, book.get_sheet_by_name, name, **options) for name in names
+            ]
         except (calamine.CalamineError, *ZIP_ERRORS) as error:
             raise ValueError(f"cannot read {self.path} as a spreadsheet: {error}") from error
         skip, sheets = self.notation.skip, [sheet for sheet in sheets if sheet.height]
