@@ -141,6 +141,13 @@ def arm(*pytest_args: str) -> None:
     )
 
 
+def wine(*steps: str) -> None:
+    """run the Windows wheel under Wine and compare it with Linux (needs wine and micromamba)"""
+    environment = Environment("wine", *RUNTIME, *EXTRAS, "psutil")
+    environment.install_swar()
+    environment.run("python", "tools/wine.py", *steps)
+
+
 def lint() -> None:
     """run ruff, cython-lint, mypy and import-linter, and check the cibuildwheel settings"""
     environment = Environment("lint", *RUNTIME, *EXTRAS, *GROUPS["lint"])
@@ -187,7 +194,7 @@ def fuzz(*args: str) -> None:
 
 
 def main() -> None:
-    tasks = [demo, test, oldest, spark, sdist, sanitize, arm, lint]
+    tasks = [demo, test, oldest, spark, sdist, sanitize, arm, wine, lint]
     tasks += [wheels, audit, docs, benchmark, fuzz]
     parser = argparse.ArgumentParser(
         description=__doc__,
