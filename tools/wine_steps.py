@@ -1,9 +1,21 @@
-"""What wine.py runs on Linux and on Windows, each in a folder beside the other's."""
+"""What wine.py runs on Linux and on Windows, each in a folder beside the other's.
+
+All data is simulated.
+"""
 
 import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 import swar
 import treed
+from swar import _core
+
+IS_WINDOWS = sys.platform == "win32"
+OTHER = Path("..", "linux" if IS_WINDOWS else "windows")
+TOLERANCE = 1e-12  # the two C libraries round differently
 
 
 def show_config() -> None:
@@ -14,8 +26,106 @@ def show_config() -> None:
     swar.show_config()
 
 
+def simulated_log() -> pd.DataFrame:
+    return swar.simulate_names(n_users=1000, n_names=300).to_frame()
+
+
+def simulated_table() -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """The rows, and a response for each family."""
+    random, size = np.random.default_rng(0), 1000
+    X = pd.DataFrame(random.uniform(-1, 1, (size, 2)).round(3), columns=["x", "größe"])
+    X["zone"] = random.choice(["north", "öst", "東京"], size)
+    link = np.where(X.zone == "öst", 1 - X.x, X.x * X["größe"])
+    counts = random.poisson(np.exp(link))
+    responses = {
+        "gaussian": random.normal(link).round(3),
+        "poisson": counts,
+        "negative_binomial": random.negative_binomial(2, 2 / (2 + np.exp(link))),
+        "gamma": random.gamma(4, np.exp(link)).round(3),
+        "tweedie": random.gamma(counts, 1).round(3),
+        "binomial": counts > 1,
+        "multinomial": np.array(["few", "some", "many"])[np.digitize(counts, [1, 3])],
+    }
+    return X.assign(x=X.x.mask(X.index % 20 == 0)), responses
+
+
+def fitted_models(n_jobs: int) -> dict[str, object]:
+    log, (X, responses) = simulated_log(), simulated_table()
+    initials = log[["item"]].drop_duplicates().assign(initial=lambda rows: rows.item.str[0])
+    recommenders = {
+        "rules": swar.RuleRecommender(),
+        "pairs": swar.RuleRecommender(max_antecedent=2, half_life=3, max_history=10),
+        "blend": swar.RuleRecommender(
+            max_neighbors=50, idf_power=0.5, sequence_half_life=2, crowding_penalty=0.5
+        ),
+        "user": swar.UserCF(),
+        "item": swar.ItemCF(),
+        "popularity": swar.Popularity(),
+    }
+    models = {}
+    for name, model in recommenders.items():
+        attributes = {"item_attributes": initials} if name == "blend" else {}
+        models[f"swar-{name}"] = model.set_params(n_jobs=n_jobs).fit(log, **attributes)
+    for family, y in responses.items():
+        if family in ("binomial", "multinomial"):
+            tree, summed = treed.TreedClassifier(), treed.TreedSumClassifier()
+        else:
+            tree, summed = (
+                treed.TreedRegressor(family=family),
+                treed.TreedSumRegressor(family=family),
+            )
+        chains = {"n_chains": 2, "n_jobs": n_jobs, "random_state": 0}
+        models[f"treed-tree-{family}"] = tree.set_params(n_steps=500, **chains).fit(X, y)
+        models[f"treed-sum-{family}"] = summed.set_params(n_sweeps=100, **chains).fit(X, y)
+    return models
+
+
+def predictions(model) -> pd.DataFrame:
+    if isinstance(model, swar.Recommender):
+        return model.recommend(n=5)
+    X = simulated_table()[0]
+    if hasattr(model, "classes_"):
+        return pd.DataFrame(model.predict_proba(X))
+    return pd.DataFrame(np.column_stack([model.predict(X), model.predict_interval(X)]))
+
+
+def gap(own: pd.DataFrame, other: pd.DataFrame, name: str) -> float:
+    """The largest difference between real numbers, which must be close. All else must be equal."""
+    pd.testing.assert_frame_equal(own, other, rtol=TOLERANCE, atol=TOLERANCE, obj=name)
+    return (own.select_dtypes(float) - other.select_dtypes(float)).abs().max(axis=None)
+
+
+def fit_models() -> None:
+    for level in _core.simd_levels():
+        _core.set_simd_level(level)
+        Path(level).mkdir()
+        alone, threaded = fitted_models(n_jobs=1), fitted_models(n_jobs=2)
+        for name, model in threaded.items():
+            predicted = predictions(model)
+            assert predicted.equals(predictions(alone[name])), f"{level}/{name} depends on n_jobs"
+            predicted.to_pickle(f"{level}/{name}.pickle")
+            model.save(f"{level}/{name}.npz")
+        print(f"{level}: {len(threaded)} models, each the same on one thread and on two")
+
+
+def cross_models() -> None:
+    """The other system's files predict here what they did there, and so do the fits made here."""
+    for package in (swar, treed):
+        loaded, fitted = [], []
+        for file in sorted(Path().glob(f"*/{package.__name__}-*.npz")):
+            _core.set_simd_level(file.parent.name)
+            table = file.with_suffix(".pickle")
+            expected = pd.read_pickle(OTHER / table)
+            loaded.append(gap(predictions(package.load(OTHER / file)), expected, str(OTHER / file)))
+            fitted.append(gap(pd.read_pickle(table), expected, str(file)))
+        print(
+            f"{package.__name__}: {len(loaded)} files of the other system differ by at most "
+            f"{max(loaded):.1g}, and the fits by {max(fitted):.1g}"
+        )
+
+
 # A phase runs on both systems before the next begins.
-STEPS = {"import": [show_config]}
+STEPS = {"import": [show_config], "models": [fit_models, cross_models]}
 
 if __name__ == "__main__":
     {phase.__name__: phase for phases in STEPS.values() for phase in phases}[sys.argv[1]]()
