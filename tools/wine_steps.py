@@ -3,9 +3,12 @@
 All data is simulated.
 """
 
+import gc
+import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 
@@ -16,6 +19,7 @@ from swar import _core
 IS_WINDOWS = sys.platform == "win32"
 OTHER = Path("..", "linux" if IS_WINDOWS else "windows")
 TOLERANCE = 1e-12  # the two C libraries round differently
+INDEX, LISTS = Path("läden [東京].index"), Path("liste d'été")
 
 
 def show_config() -> None:
@@ -26,8 +30,9 @@ def show_config() -> None:
     swar.show_config()
 
 
-def simulated_log() -> pd.DataFrame:
-    return swar.simulate_names(n_users=1000, n_names=300).to_frame()
+def simulated_log(n_users: int = 1000) -> pd.DataFrame:
+    log = swar.simulate_names(n_users=n_users, n_names=300).to_frame()
+    return log.assign(user="Zoë " + log.user.astype(str), item=log.item.astype(str) + "東")
 
 
 def simulated_table() -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
@@ -124,8 +129,88 @@ def cross_models() -> None:
         )
 
 
+def build_index(log: pd.DataFrame) -> pd.DataFrame:
+    """Returns the lists of a fit in memory."""
+    Path("events").mkdir(exist_ok=True)
+    for number, rows in enumerate((log[: len(log) // 2], log[len(log) // 2 :])):
+        rows.to_csv(f"events/{number}.csv", index=False)
+    # At the least limit the larger arrays are in mapped scratch files.
+    swar.build_index("events", INDEX, event="event", time="time", memory_limit="16MB")
+    return swar.RuleRecommender().fit(log).recommend(n=5)
+
+
+def assert_lists(folder: Path, expected: pd.DataFrame) -> None:
+    assert (folder / "_SUCCESS").exists()
+    written = duckdb.read_parquet(str(folder / "*.parquet")).fetchall()
+    assert written == list(expected.itertuples(index=False, name=None))
+
+
+def replace_index() -> None:
+    first = build_index(simulated_log(6000))
+    reader = swar.load(INDEX)
+    reader.write_recommendations(LISTS, n=5)
+    assert_lists(LISTS, first)
+
+    second = build_index(simulated_log(5000))
+    assert reader.recommend(n=5).equals(first)
+    swar.load(INDEX).write_recommendations(LISTS, n=5, overwrite=True)
+    assert_lists(LISTS, second)
+    print("generations while the old one is open:", len(list(INDEX.glob("generation-*"))))
+
+    del reader
+    gc.collect()
+    build_index(simulated_log(5000))
+    assert len(list(INDEX.glob("generation-*"))) == 1
+    assert not list(Path().rglob(".*")), "a scratch file is left"
+
+
+def cross_index() -> None:
+    """The other system's index and lists are those made here."""
+    expected = swar.load(INDEX).recommend(n=5)
+    assert swar.load(OTHER / INDEX).recommend(n=5).equals(expected)
+    assert_lists(OTHER / LISTS, expected)
+    print(f"{len(expected)} rows are equal")
+
+
+COMMANDS = {
+    "lists.csv": 'swar recommend "käufe 東京.csv" --event-col event --time-col time --reasons 1',
+    "user.csv": 'swar recommend "käufe 東京.csv" --user "Zoë 7"',
+    "tree.txt": 'treed fit "größen 東京.csv" --target "schäden" --family poisson -o bäume.treed',
+    "predicted.csv": 'treed predict bäume.treed "größen 東京.csv" --keep zone --interval 0.9',
+    "tree.sql": "treed show bäume.treed --sql",
+}
+
+
+def run_commands() -> None:
+    """Through the system's shell, which is cmd on Windows."""
+    X, responses = simulated_table()
+    tables = {"käufe": simulated_log(), "größen": X.assign(schäden=responses["poisson"])}
+    for name, table in tables.items():
+        table.to_csv(f"{name} 東京.csv", index=False, lineterminator="\r\n")
+    for output, command in COMMANDS.items():
+        subprocess.run(f"{command} > {output}", shell=True, check=True)
+
+
+def cross_outputs() -> None:
+    """Each is UTF-8 with \\n line ends, and the same on both systems."""
+    for name in COMMANDS:
+        own, other = (Path(folder, name).read_bytes().decode() for folder in (".", OTHER))
+        assert not own.isascii() and "\r" not in own, name
+        if own == other:
+            print(f"{name}: the same bytes")
+        else:
+            assert name.endswith(".csv"), f"{name} differs"
+            tables = (pd.read_csv(file) for file in (name, OTHER / name))
+            print(f"{name}: differs by at most {gap(*tables, name):.1g}")
+
+
 # A phase runs on both systems before the next begins.
-STEPS = {"import": [show_config], "models": [fit_models, cross_models]}
+STEPS = {
+    "import": [show_config],
+    "models": [fit_models, cross_models],
+    "index": [replace_index, cross_index],
+    "commands": [run_commands, cross_outputs],
+}
 
 if __name__ == "__main__":
     {phase.__name__: phase for phases in STEPS.values() for phase in phases}[sys.argv[1]]()
