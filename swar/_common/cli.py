@@ -15,7 +15,7 @@ from swar._common.extras import require
 from swar._common.formats import Notation
 from swar._common.printable import printable
 from swar._common.signals import cleanup_before_exit
-from swar._common.terminal import printable_on_terminal
+from swar._common.stdout import guarded_stdout
 
 EXIT_MISTAKE = 1
 EXIT_USAGE = 2
@@ -45,10 +45,9 @@ def run(parser: ArgumentParser, argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         args = parser.parse_args(argv)
-        with cleanup_before_exit(), printable_on_terminal(), warnings.catch_warnings():
+        with cleanup_before_exit(), guarded_stdout(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: report("warning", message)
             args.handler(args)
-        sys.stdout.flush()
     except BrokenPipeError:
         _discard_stdout()
     except KeyboardInterrupt:
