@@ -1,5 +1,6 @@
 """What the two commands share: common flags, and one line for a user's mistake."""
 
+import errno
 import io
 import logging
 import os
@@ -64,7 +65,10 @@ def _line(parser: ArgumentParser, kind: str, message: object) -> str:
 
 def _described(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
+        # Windows' shells leave a pattern to the command.
+        is_pattern = "*" in str(error.filename) and error.errno in (errno.ENOENT, errno.EINVAL)
+        advice = "; a * is not expanded, so give a file or a folder" if is_pattern else ""
+        return f"{error.filename}: {error.strerror}{advice}"
     if isinstance(error, MemoryError):
         return f"out of memory. {error}".strip()
     return str(error)
