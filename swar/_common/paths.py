@@ -20,7 +20,7 @@ def check_writable(path: PathLike) -> Path:
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, "is a folder, not a file", os.fspath(path))
-    if not target.parent.is_dir():
+    if not (target.parent.is_dir() or Path(path).exists()):  # Windows' NUL lies in no folder
         raise FileNotFoundError(errno.ENOENT, "its folder does not exist", os.fspath(path))
     return target
 
