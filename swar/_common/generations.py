@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from swar._common.paths import PathLike, atomic_path, check_folder, names_in, naming_faults
@@ -45,7 +45,7 @@ def new_generation(path: PathLike) -> Iterator[Path]:
     if others := [name for name in names_in(folder) if not OWN_NAME.fullmatch(name)]:
         raise ValueError(f"{path} is no index, since it holds {others[0]!r}; give another name")
     generation = folder / f"generation-{uuid.uuid4().hex}"
-    with cleanup_before_exit(), naming_faults(path), _locked(folder):
+    with cleanup_before_exit(), naming_faults(path), ExitStack() as afterwards, _locked(folder):
         _remove_unused(folder)  # what a kill left
         try:
             generation.mkdir()
@@ -58,6 +58,14 @@ def new_generation(path: PathLike) -> Iterator[Path]:
             _remove_unused(folder, generation)
             if is_new and not (folder / POINTER).exists():
                 shutil.rmtree(folder, ignore_errors=True)
+                if (folder / LOCK).exists():  # Windows keeps a file while it is open
+                    afterwards.callback(_remove_with_lock, folder)
+
+
+def _remove_with_lock(folder: Path) -> None:
+    with suppress(OSError):  # another build has begun there
+        (folder / LOCK).unlink()
+        folder.rmdir()
 
 
 @contextmanager
