@@ -143,7 +143,7 @@ def arm(*pytest_args: str) -> None:
 
 def wine(*steps: str) -> None:
     """run the Windows wheel under Wine and compare it with Linux (needs wine and micromamba)"""
-    environment = Environment("wine", *RUNTIME, *EXTRAS, "psutil")
+    environment = Environment("wine", *RUNTIME, "psutil")
     environment.install_swar()
     environment.run("python", "tools/wine.py", *steps)
 

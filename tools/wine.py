@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from freshness import ROOT, WHEELHOUSE, stale_files
-from run import PROJECT, RUNTIME
+from run import RUNTIME
 from wine_steps import STEPS
 
 PREFIX, WORK = Path(sys.prefix, "prefix"), ROOT / "build/wine"
@@ -50,8 +50,7 @@ def install() -> None:
         system = [f"--prefix={PYTHON}", "--platform=win-64", "python=3.11"]
         subprocess.run([*create, *system], check=True)
         shutil.rmtree(PYTHON / "lib")  # pip, where Linux would look for it; Windows has Lib
-    extras = PROJECT["project"]["optional-dependencies"]
-    needs = ["pip", *RUNTIME, *WINDOWS_NEEDS, *extras["excel"], *extras["plot"]]
+    needs = ["pip", *RUNTIME, *WINDOWS_NEEDS]
     pip = [sys.executable, "-m", "pip", "install", "-qq", "--no-compile", "--upgrade"]
     foreign = ["--only-binary=:all:", "--python-version=3.11", "--platform=win_amd64"]
     subprocess.run([*pip, *foreign, f"--target={PYTHON}/Lib/site-packages", *needs], check=True)

@@ -4,8 +4,10 @@ All data is simulated.
 """
 
 import gc
+import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -146,6 +148,10 @@ def assert_lists(folder: Path, expected: pd.DataFrame) -> None:
 
 
 def replace_index() -> None:
+    with suppress(FileNotFoundError):
+        swar.build_index("missing.csv", INDEX)
+    assert not INDEX.exists(), "a failed build left its folder"
+
     first = build_index(simulated_log(6000))
     reader = swar.load(INDEX)
     reader.write_recommendations(LISTS, n=5)
@@ -204,12 +210,30 @@ def cross_outputs() -> None:
             print(f"{name}: differs by at most {gap(*tables, name):.1g}")
 
 
+def meet_faults() -> None:
+    """Where the systems differ, the commands still do what the manual says."""
+
+    def outcome(*args: str) -> tuple[int, str]:
+        done = subprocess.run(["swar", "recommend", *args], capture_output=True, encoding="utf-8")
+        return done.returncode, done.stderr
+
+    log, pipes = "käufe 東京.csv", {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(["swar", "recommend", log], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert outcome(log, "-o", os.devnull) == (0, "")
+    assert "a * is not expanded" in outcome("*.csv")[1]
+    with Path("open.csv").open("wb"):
+        status, message = outcome(log, "-o", "open.csv")
+    assert ("open in another program" in message) == bool(status) == IS_WINDOWS, message
+
+
 # A phase runs on both systems before the next begins.
 STEPS = {
     "import": [show_config],
     "models": [fit_models, cross_models],
     "index": [replace_index, cross_index],
-    "commands": [run_commands, cross_outputs],
+    "commands": [run_commands, cross_outputs, meet_faults],
 }
 
 if __name__ == "__main__":
