@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import signal
 import subprocess
 import sys
 import time
@@ -37,6 +38,7 @@ def watch(command: list[str], seconds: float, gigabytes: float) -> int:
     # A daemon, such as Wine's server, leaves its parent. This makes it ours, and not init's.
     if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("watchdog: this system does not let it follow daemons")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("watchdog: terminated"))
     start, peak = time.monotonic(), 0.0
     try:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
