@@ -39,9 +39,10 @@ def watch(command: list[str], seconds: float, gigabytes: float) -> int:
     if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("watchdog: this system does not let it follow daemons")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("watchdog: terminated"))
+    cap = ["prlimit", f"--data={gigabytes * 1e9:.0f}", "--core=0"]  # for growth between two polls
     start, peak = time.monotonic(), 0.0
     try:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        child = subprocess.Popen([*cap, *command], stdin=subprocess.DEVNULL)
         while child.poll() is None:
             processes = descendants()
             peak = max(peak, sum(map(resident_bytes, processes)) / 1e9)

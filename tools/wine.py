@@ -22,16 +22,13 @@ WINE = {
     "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe,winemenubuilder.exe,mscoree,mshtml=d",
     "LC_ALL": "C.UTF-8",  # for file names; Windows' code page is then 1252
 }
-GIGABYTES = 4
 # pip reads markers for the machine that it runs on, so it would leave these out.
 WINDOWS_NEEDS = ("numpy>=2.0", "colorama", "tzdata")
 
 
 def watched(*command: object, folder: Path = ROOT) -> None:
-    watchdog = [sys.executable, ROOT / "tools/watchdog.py", f"--gigabytes={GIGABYTES}"]
-    cap = ["prlimit", f"--data={GIGABYTES * 10**9}", "--core=0"]  # for growth between two polls
+    words = [str(word) for word in (sys.executable, ROOT / "tools/watchdog.py", *command)]
     # Through a pipe, since Python under Wine cannot start with a Linux file for its output.
-    words = [str(word) for word in (*watchdog, *cap, *command)]
     pipe = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     done = subprocess.run(words, cwd=folder, env=os.environ | WINE, **pipe)
     print(done.stdout.decode(errors="replace"), end="", flush=True)
